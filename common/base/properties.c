@@ -1,0 +1,122 @@
+#include "common/base/properties.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+
+#include "common/base/file.h"
+
+#define BLANKS " \t\f"
+enum { MAX_FILE_BYTES = 16 << 20 };
+
+struct parser {
+    const char *at;
+    int line;
+};
+
+static bool at_line_end(const struct parser *p)
+{
+    return !*p->at || *p->at == '\r' || *p->at == '\n';
+}
+
+static void next_line(struct parser *p)
+{
+    p->at += strcspn(p->at, "\r\n");
+    p->at += *p->at == '\r';
+    p->at += *p->at == '\n';
+    p->at += strspn(p->at, BLANKS);
+    p->line++;
+}
+
+/* Joins continued lines into one, and leaves the other escapes in it. */
+static void read_logical_line(struct parser *p, struct mr_buf *line)
+{
+    line->len = 0;
+    while (!at_line_end(p)) {
+        if (*p->at == '\\') {
+            p->at++;
+            if (at_line_end(p)) {
+                next_line(p);
+                continue;
+            }
+            mr_put8(line, '\\');
+        }
+        mr_put8(line, *p->at++);
+    }
+    mr_put8(line, '\0');
+}
+
+/* Writes the four hex digits at hex as UTF-8. Returns NULL if they are not there. */
+static char *put_code_point(char *out, const char *hex)
+{
+    if (strspn(hex, "0123456789abcdefABCDEF") < 4)
+        return NULL;
+    unsigned long c = strtoul((char[]){hex[0], hex[1], hex[2], hex[3], 0}, NULL, 16);
+    if (c >= 0x800)
+        *out++ = (char)(0xe0 | c >> 12);
+    if (c >= 0x80)
+        *out++ = (char)(c >= 0x800 ? 0x80 | (c >> 6 & 0x3f) : 0xc0 | c >> 6);
+    *out++ = (char)(c >= 0x80 ? 0x80 | (c & 0x3f) : c);
+    return out;
+}
+
+/* Unescapes up to one of the stops, and drops trailing blanks as Kafka does. */
+static char *read_token(const char **text, const char *stops, struct mr_arena *arena)
+{
+    static const char letters[] = "tnrf", controls[] = "\t\n\r\f";
+    char *token = mr_arena_strdup(arena, *text), *out = token;
+    const char *c = *text;
+    for (; *c && !strchr(stops, *c); c++) {
+        if (*c != '\\') {
+            *out++ = *c;
+        } else if (*++c == 'u') {
+            if (!(out = put_code_point(out, c + 1)))
+                return NULL;
+            c += 4;
+        } else {
+            const char *letter = strchr(letters, *c);
+            *out++ = *(letter ? &controls[letter - letters] : c);
+        }
+    }
+    while (out > token && isblank((uint8_t)out[-1]))
+        out--;
+    *out = '\0';
+    *text = c + strspn(c, BLANKS);
+    return token;
+}
+
+static int parse_line(const char *line, struct mr_arena *arena, mr_property_fn *each, void *context,
+                      struct mr_err *err)
+{
+    const char *key = read_token(&line, "=:" BLANKS, arena);
+    if (*line == '=' || *line == ':')
+        line += 1 + strspn(line + 1, BLANKS);
+    const char *value = key ? read_token(&line, "", arena) : NULL;
+    if (!value)
+        return mr_err_set(err, MR_ERR_INVALID_CONFIG, "\\u needs four hexadecimal digits");
+    return each(context, key, value, err);
+}
+
+int mr_properties_read(const char *path, struct mr_arena *arena, mr_property_fn *each,
+                       void *context, struct mr_err *err)
+{
+    struct mr_buf file = {0}, line = {0};
+    int rc = mr_file_read_all(AT_FDCWD, path, MAX_FILE_BYTES, &file, err);
+    if (rc == MR_OK && file.len && memchr(file.data, 0, file.len))
+        rc = mr_err_set(err, MR_ERR_INVALID_CONFIG, "%s is not UTF-8 text; save it as UTF-8", path);
+    mr_put8(&file, '\0');
+
+    struct parser p = {(char *)file.data, 1};
+    if (strncmp(p.at, "\xef\xbb\xbf", 3) == 0)
+        p.at += 3;
+    for (p.at += strspn(p.at, BLANKS); rc == MR_OK && *p.at; next_line(&p)) {
+        if (at_line_end(&p) || *p.at == '#' || *p.at == '!')
+            continue;
+        int first_line = p.line;
+        read_logical_line(&p, &line);
+        if (line.len > 1 && parse_line((char *)line.data, arena, each, context, err) != MR_OK)
+            rc = mr_err_wrap(err, "%s:%d", path, first_line);
+    }
+    mr_buf_free(&file);
+    mr_buf_free(&line);
+    return rc;
+}
