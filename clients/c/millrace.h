@@ -1,0 +1,281 @@
+/* libmillrace: a producer, a consumer and an admin client for Millrace and Apache Kafka.
+ *
+ * Errors. A call that can fail returns MR_OK or an mr_code (or NULL, if it returns a pointer), and
+ * on failure fills *err, which must not be NULL.
+ *
+ * Options. Each mr_*_open takes "name=value" pairs with white space between them, or NULL:
+ *
+ *     bootstrap.servers=a:9092,b:9092 client.id="night shift" config.file=client.properties
+ *
+ * Between double quotes a value may hold white space, and a backslash makes the next character
+ * literal. config.file reads a .properties file at that point. The last value given wins. A name
+ * that belongs to another kind of handle is ignored, so one file can serve all three; any other
+ * unknown name is an error. docs/library.md lists the options.
+ *
+ * Connections. Opening a handle does not wait for the network. If no broker can be reached, the
+ * first call that needs one fails within a few seconds. Each handle runs its own background thread,
+ * which blocks all signals and does not survive fork(). */
+#ifndef MILLRACE_H
+#define MILLRACE_H
+
+#include <millrace-types.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* In place of a timeout in milliseconds. */
+enum { MR_FOREVER = -1 };
+
+MR_API const char *mr_version(void);
+
+/* When sending, a field left at zero takes its default: a null key or value, no headers, a
+ * partition chosen by the partitioner, and the present time. Partition 0 and timestamp 0 therefore
+ * need their has_ flag. The consumer sets both flags, so its records can be sent on as they are. */
+struct mr_record {
+    const char *topic;
+    struct mr_bytes key, value;
+    const struct mr_header *headers;
+    size_t header_count;
+    int64_t timestamp_ms; /* Since 1970; -1 for none. */
+    int64_t offset;       /* Ignored when sending. */
+    int32_t partition;    /* When sending, -1 also leaves it to the partitioner. */
+    bool has_partition, has_timestamp;
+    bool log_append_time; /* The broker, not the producer, set the timestamp. */
+    void *tag;            /* Yours: it is not sent, and comes back in the delivery callback. */
+};
+
+/* Places in a partition. They stand wherever an offset or a time is asked for. */
+enum { MR_OFFSET_END = -1, MR_OFFSET_BEGINNING = -2 };
+
+/* ---- Producer. Any number of threads may share one, until it is closed. ---- */
+
+typedef struct mr_producer mr_producer;
+
+MR_API mr_producer *mr_producer_open(const char *options, struct mr_err *err);
+
+/* Copies the record into a batch and returns; it is stored later, in order within its partition.
+ * Waits, for at most max.block.ms, for a new topic's partitions or for room in buffer.memory.
+ * A failure means that this record was not taken, and leaves all others unharmed. */
+MR_API int mr_producer_send(mr_producer *producer, const struct mr_record *record,
+                            struct mr_err *err);
+
+/* Waits until every record taken so far is stored or has failed. Fails if any has failed since the
+ * last flush, with their number and the first cause; or with MR_ERR_TIMED_OUT, in which case
+ * delivery goes on. Even MR_FOREVER ends, since each record has delivery.timeout.ms. */
+MR_API int mr_producer_flush(mr_producer *producer, int timeout_ms, struct mr_err *err);
+
+/* Flushes, then frees the producer whatever the outcome. Accepts NULL. */
+MR_API int mr_producer_close(mr_producer *producer, int timeout_ms, struct mr_err *err);
+
+struct mr_producer_counts {
+    int64_t taken;  /* By mr_producer_send. */
+    int64_t stored; /* Acknowledged; with acks=0, written to the socket. */
+    int64_t failed;
+};
+MR_API struct mr_producer_counts mr_producer_counts(mr_producer *producer);
+
+/* Hears once of each record taken, on the producer's thread: failure is NULL if it was stored, and
+ * then its offset is set (-1 with acks=0). It must not block or call the producer. */
+typedef void mr_delivery_fn(void *context, const struct mr_record *record,
+                            const struct mr_err *failure);
+/* Returns a partition below partition_count, or -1 for the built-in choice. It runs inside
+ * mr_producer_send, for records that name no partition, and must not call the producer. */
+typedef int32_t mr_partitioner_fn(void *context, const struct mr_record *record,
+                                  int32_t partition_count);
+/* Both are optional. Set them before the first send. */
+MR_API void mr_producer_on_delivery(mr_producer *producer, mr_delivery_fn *report, void *context);
+MR_API void mr_producer_set_partitioner(mr_producer *producer, mr_partitioner_fn *choose,
+                                        void *context);
+
+/* ---- Consumer. One thread at a time. ---- */
+
+typedef struct mr_consumer mr_consumer;
+
+MR_API mr_consumer *mr_consumer_open(const char *options, struct mr_err *err);
+MR_API void mr_consumer_close(mr_consumer *consumer); /* Accepts NULL. */
+
+/* Adds all of a topic's partitions, starting where auto.offset.reset says. Partitions that the
+ * topic gains later are read from their beginning. Fails if the topic does not exist, unless
+ * allow.auto.create.topics is set. */
+MR_API int mr_consumer_subscribe(mr_consumer *consumer, const char *topic, struct mr_err *err);
+/* Adds one partition, starting at an offset, MR_OFFSET_BEGINNING or MR_OFFSET_END. */
+MR_API int mr_consumer_assign(mr_consumer *consumer, const char *topic, int32_t partition,
+                              int64_t offset, struct mr_err *err);
+
+/* The next record, valid until the next call of this function or close. Returns NULL with
+ * err->code == MR_OK if none came in time, which a timeout of 0 tells without waiting. After an
+ * error the consumer stays usable; a partition that cannot go on (a damaged batch, an offset out of
+ * range under auto.offset.reset=none, a deleted topic) stops until it is sought or resumed. */
+MR_API const struct mr_record *mr_consumer_next(mr_consumer *consumer, int timeout_ms,
+                                                struct mr_err *err);
+/* Whether every partition that is not paused has been read to the end that its broker last
+ * reported. With enable.partition.eof=true, mr_consumer_next does not wait while this holds. */
+MR_API bool mr_consumer_at_end(mr_consumer *consumer);
+
+/* The next four act on partitions already added: one, or all of the topic's. */
+enum { MR_ALL_PARTITIONS = -1 };
+/* To an offset, MR_OFFSET_BEGINNING or MR_OFFSET_END, which is looked up before this returns. */
+MR_API int mr_consumer_seek(mr_consumer *consumer, const char *topic, int32_t partition,
+                            int64_t offset, struct mr_err *err);
+/* To the first record at or after the time, or to the end if there is none. */
+MR_API int mr_consumer_seek_time(mr_consumer *consumer, const char *topic, int32_t partition,
+                                 int64_t timestamp_ms, struct mr_err *err);
+/* Takes effect at once: no record of the partition is handed out until it is resumed. */
+MR_API int mr_consumer_pause(mr_consumer *consumer, const char *topic, int32_t partition,
+                             struct mr_err *err);
+MR_API int mr_consumer_resume(mr_consumer *consumer, const char *topic, int32_t partition,
+                              struct mr_err *err);
+
+struct mr_position {
+    int64_t offset;                   /* Of the next record to hand out. */
+    int64_t start_offset, end_offset; /* As of the last fetch; -1 before the first. */
+    bool at_end, paused;
+};
+/* Does not ask the broker. */
+MR_API int mr_consumer_position(mr_consumer *consumer, const char *topic, int32_t partition,
+                                struct mr_position *position, struct mr_err *err);
+
+/* These two ask the cluster, about any topic. */
+MR_API int mr_consumer_partition_count(mr_consumer *consumer, const char *topic, int32_t *count,
+                                       struct mr_err *err);
+/* The offset that mr_consumer_seek_time would pick, or that of MR_OFFSET_BEGINNING or _END. */
+MR_API int mr_consumer_offset_at(mr_consumer *consumer, const char *topic, int32_t partition,
+                                 int64_t timestamp_ms, int64_t *offset, struct mr_err *err);
+
+/* ---- Admin. One thread at a time. Each call waits, for at most default.api.timeout.ms. ---- */
+
+typedef struct mr_admin mr_admin;
+
+MR_API mr_admin *mr_admin_open(const char *options, struct mr_err *err);
+MR_API void mr_admin_close(mr_admin *admin); /* Accepts NULL. */
+
+/* Frees what an admin call returned, with all that it points to. Accepts NULL. */
+MR_API void mr_result_free(const void *result);
+
+enum mr_setting_op {
+    MR_SETTING_SET,
+    MR_SETTING_DELETE,  /* Back to the default; the value is ignored. */
+    MR_SETTING_APPEND,  /* To a list. */
+    MR_SETTING_SUBTRACT /* From a list. */
+};
+
+struct mr_setting {
+    const char *name, *value;
+    enum mr_setting_op op; /* Only for mr_admin_alter_configs. */
+};
+
+struct mr_new_topic {
+    const char *name;
+    int32_t partitions, replication_factor; /* 0 for the cluster's default. */
+    const struct mr_setting *settings;
+    size_t setting_count;
+    /* Optional: partitions * replication_factor broker ids, a partition's replicas together. */
+    const int32_t *assignment;
+    bool validate_only;
+};
+
+MR_API int mr_admin_create_topic(mr_admin *admin, const struct mr_new_topic *topic,
+                                 struct mr_err *err);
+MR_API int mr_admin_delete_topic(mr_admin *admin, const char *topic, struct mr_err *err);
+/* Raises the number of partitions to the given total. */
+MR_API int mr_admin_grow_topic(mr_admin *admin, const char *topic, int32_t partitions,
+                               struct mr_err *err);
+
+struct mr_broker_ids {
+    const int32_t *ids;
+    size_t count;
+};
+
+struct mr_partition_info {
+    int32_t partition;
+    int32_t leader; /* -1 for none. */
+    int32_t leader_epoch;
+    struct mr_broker_ids replicas, in_sync, offline;
+};
+
+struct mr_topic_info {
+    const char *name;
+    uint8_t id[16];
+    bool internal;
+    const struct mr_partition_info *partitions; /* Indexed by partition. */
+    size_t partition_count;
+};
+
+struct mr_topic_list {
+    const struct mr_topic_info *topics; /* Sorted by name. */
+    size_t count;
+};
+
+MR_API const struct mr_topic_list *mr_admin_list_topics(mr_admin *admin, struct mr_err *err);
+/* Never creates the topic. */
+MR_API const struct mr_topic_info *mr_admin_describe_topic(mr_admin *admin, const char *topic,
+                                                           struct mr_err *err);
+
+struct mr_offset_list {
+    const int64_t *offsets; /* Indexed by partition. */
+    size_t count;
+};
+
+/* For each partition: the offset of the first record at or after the time (the end, if there is
+ * none), or that of MR_OFFSET_BEGINNING or MR_OFFSET_END. */
+MR_API const struct mr_offset_list *mr_admin_list_offsets(mr_admin *admin, const char *topic,
+                                                          int64_t timestamp_ms, struct mr_err *err);
+
+struct mr_broker_info {
+    int32_t id;
+    const char *host;
+    int32_t port;
+    const char *rack; /* Or NULL. */
+};
+
+struct mr_cluster_info {
+    const char *id;
+    int32_t controller_id;                /* The broker that takes admin calls. */
+    const struct mr_broker_info *brokers; /* The live ones, sorted by id. */
+    size_t broker_count;
+};
+
+MR_API const struct mr_cluster_info *mr_admin_describe_cluster(mr_admin *admin, struct mr_err *err);
+
+/* What holds settings. Its name is the topic's, the broker's id in decimal, or ignored. */
+enum mr_config_scope { MR_SCOPE_TOPIC, MR_SCOPE_BROKER, MR_SCOPE_CLUSTER };
+
+/* Where a value comes from. The numbers are Kafka's. */
+enum mr_config_origin {
+    MR_ORIGIN_UNKNOWN = 0,
+    MR_ORIGIN_TOPIC = 1,   /* Set on the topic. */
+    MR_ORIGIN_BROKER = 2,  /* Set on the broker, while it ran. */
+    MR_ORIGIN_CLUSTER = 3, /* Set as the default of all brokers. */
+    MR_ORIGIN_STARTUP = 4, /* The broker's file or command line. */
+    MR_ORIGIN_DEFAULT = 5
+};
+
+struct mr_config_info {
+    const char *name;
+    const char *value; /* NULL if unset or sensitive. */
+    enum mr_config_origin origin;
+    bool read_only, sensitive;
+    const char *doc; /* Or NULL. */
+    /* Every place that sets it, the strongest first. These have only a name, value and origin. */
+    const struct mr_config_info *synonyms;
+    size_t synonym_count;
+};
+
+struct mr_config_list {
+    const struct mr_config_info *configs; /* Sorted by name. */
+    size_t count;
+};
+
+MR_API const struct mr_config_list *mr_admin_describe_configs(mr_admin *admin,
+                                                              enum mr_config_scope scope,
+                                                              const char *name, struct mr_err *err);
+/* Makes all the changes or none, and leaves other settings alone. */
+MR_API int mr_admin_alter_configs(mr_admin *admin, enum mr_config_scope scope, const char *name,
+                                  const struct mr_setting *changes, size_t count,
+                                  struct mr_err *err);
+
+#ifdef __cplusplus
+}
+#endif
+#endif
