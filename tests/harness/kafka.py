@@ -1,0 +1,87 @@
+"""Apache Kafka and its Java tools: the judge of our behaviour and the yardstick of our speed."""
+
+import fcntl
+import functools
+import hashlib
+import os
+import shutil
+from pathlib import Path
+
+from .java import SMALL_JVM, java
+from .process import HOST, Command, Server, Settings, free_port, run, write_properties
+
+# What Kafka's start script passes to the JVM.
+KAFKA_OWN_FLAGS = (
+    "-Xms1G",
+    "-Xmx1G",
+    "-server",
+    "-XX:+UseG1GC",
+    "-XX:MaxGCPauseMillis=20",
+    "-XX:InitiatingHeapOccupancyPercent=35",
+    "-XX:+ExplicitGCInvokesConcurrent",
+    "-XX:MaxInlineLevel=15",
+)
+CLUSTER_ID = "bWlsbHJhY2UtaGFybmVzcw"
+
+
+@functools.cache
+def kafka_jars() -> Path:
+    """The directory of the jars that pom.xml names. Maven fetches them on first use."""
+    pom = Path(__file__).with_name("pom.xml")
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "millrace"
+    cache.mkdir(parents=True, exist_ok=True)
+    jars = cache / f"kafka-{hashlib.sha256(pom.read_bytes()).hexdigest()[:12]}"
+    with (cache / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not jars.exists():
+            partial = jars.with_suffix(".partial")
+            shutil.rmtree(partial, ignore_errors=True)
+            goal = ("dependency:copy-dependencies", f"-DoutputDirectory={partial}")
+            run("mvn", "--batch-mode", "--quiet", "--file", pom, *goal, timeout=900)
+            partial.rename(jars)
+    return jars
+
+
+def _java_command(main: str, jvm_flags: Command) -> list[str]:
+    quiet = ("--enable-native-access=ALL-UNNAMED", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn")
+    return [str(word) for word in (java(), *jvm_flags, *quiet, "-cp", kafka_jars() / "*", main)]
+
+
+def kafka_tool(name: str, jvm_flags: Command = SMALL_JVM) -> list[str]:
+    """The command for a class in org.apache.kafka.tools, such as consumer.ConsoleConsumer."""
+    return _java_command(f"org.apache.kafka.tools.{name}", jvm_flags)
+
+
+class Kafka(Server):
+    """One node that is both broker and controller. Making one formats its storage."""
+
+    def __init__(
+        self, home: Path, settings: Settings | None = None, jvm_flags: Command = SMALL_JVM
+    ) -> None:
+        super().__init__(home)
+        self.jvm_flags = jvm_flags
+        self.data_dir = home / "data"
+        self.properties = home / "server.properties"
+        controller = f"{HOST}:{free_port()}"
+        write_properties(
+            self.properties,
+            {
+                "node.id": 0,
+                "process.roles": "broker,controller",
+                "listeners": f"PLAINTEXT://{self.address},CONTROLLER://{controller}",
+                "controller.listener.names": "CONTROLLER",
+                "controller.quorum.voters": f"0@{controller}",
+                "log.dirs": self.data_dir,
+                "offsets.topic.replication.factor": 1,
+                "transaction.state.log.replication.factor": 1,
+                "transaction.state.log.min.isr": 1,
+                "share.coordinator.state.topic.replication.factor": 1,
+                "share.coordinator.state.topic.min.isr": 1,
+                **(settings or {}),
+            },
+        )
+        storage_tool = _java_command("kafka.tools.StorageTool", SMALL_JVM)
+        run(*storage_tool, "format", "-t", CLUSTER_ID, "-c", self.properties)
+
+    def command(self) -> Command:
+        return [*_java_command("kafka.Kafka", self.jvm_flags), self.properties]

@@ -1,0 +1,102 @@
+"""Servers as fixtures. Tests share one of each kind, and keep apart by using their own topics.
+
+A test that stops, breaks or configures a server makes its own: see `own_broker` and `own_cluster`.
+"""
+
+import contextlib
+import itertools
+import re
+import shutil
+
+import pytest
+from harness import Broker, Cluster, Kafka, ZooKeeper
+
+_serial = itertools.count()
+
+
+@pytest.fixture(scope="session")
+def shared_home(tmp_path_factory):
+    home = tmp_path_factory.mktemp("shared")
+    yield home
+    remove_data(home)
+
+
+@pytest.fixture(scope="session")
+def zookeeper(shared_home):
+    with ZooKeeper(shared_home / "zookeeper") as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def kafka(shared_home):
+    """Real Kafka, as one node."""
+    with Kafka(shared_home / "kafka") as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def standalone(shared_home):
+    with Broker(shared_home / "standalone") as broker:
+        yield broker
+        assert broker.stop() == 0, broker.log()
+
+
+@pytest.fixture(scope="session")
+def cluster(shared_home, zookeeper):
+    """A controller and three brokers."""
+    with Cluster(shared_home, f"{zookeeper.address}/shared") as running:
+        yield running
+        for server in reversed(running.servers):
+            assert server.stop() == 0, server.log()
+
+
+@pytest.fixture(scope="session", params=["standalone", "cluster"])
+def millrace(request):
+    """Runs a test on both ways of deploying Millrace. Either has an `address`."""
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(scope="session", params=["kafka", "standalone"])
+def either(request):
+    """Runs a test on real Kafka, which proves it right, and on our broker."""
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def topic(request):
+    """A topic name that no other test uses. The topic is not created."""
+    return f"{re.sub(r'[^a-z0-9]+', '-', request.node.originalname)[5:60]}-{next(_serial)}"
+
+
+@pytest.fixture
+def cleanup(tmp_path):
+    """An ExitStack that unwinds when the test ends."""
+    with contextlib.ExitStack() as stack:
+        stack.callback(remove_data, tmp_path)
+        yield stack
+
+
+@pytest.fixture
+def own_broker(tmp_path, cleanup):
+    """A standalone broker for this test alone, not yet started."""
+    broker = Broker(tmp_path / "broker")
+    cleanup.callback(broker.kill)
+    return broker
+
+
+@pytest.fixture
+def chroot(zookeeper):
+    """The address of an empty corner of the shared ZooKeeper."""
+    return f"{zookeeper.address}/own-{next(_serial)}"
+
+
+@pytest.fixture
+def own_cluster(tmp_path, cleanup, chroot):
+    """A running cluster for this test alone."""
+    return cleanup.enter_context(Cluster(tmp_path, chroot))
+
+
+def remove_data(home):
+    """Data directories are large. The logs beside them stay, to explain a failure."""
+    for data in home.glob("*/data"):
+        shutil.rmtree(data)
