@@ -6,5 +6,6 @@ TESTS += %D%/unit
 %C%_unit_LDADD = \
 	common/libcommon.la $(CHECK_LIBS)
 %C%_unit_SOURCES = %D%/unit.c %D%/unit.h \
+	%D%/record_test.c \
 	%D%/options_test.c
 endif
