@@ -11,6 +11,10 @@ import shutil
 import pytest
 from harness import Broker, Cluster, Kafka, ZooKeeper
 
+pytest.register_assert_rewrite("batches", "checker", "kafka_client", "kafka_codec", "native_client")
+
+from kafka_client import Client  # noqa: E402
+
 _serial = itertools.count()
 
 
@@ -60,6 +64,13 @@ def millrace(request):
 def either(request):
     """Runs a test on real Kafka, which proves it right, and on our broker."""
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def client(either):
+    """A connection in Kafka's protocol: to real Kafka, and then to our broker."""
+    with Client(either.address) as connection:
+        yield connection
 
 
 @pytest.fixture
