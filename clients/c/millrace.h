@@ -40,6 +40,7 @@ struct mr_record {
     int64_t timestamp_ms; /* Since 1970; -1 for none. */
     int64_t offset;       /* Ignored when sending. */
     int32_t partition;    /* When sending, -1 also leaves it to the partitioner. */
+    int32_t leader_epoch; /* Ignored when sending. */
     bool has_partition, has_timestamp;
     bool log_append_time; /* The broker, not the producer, set the timestamp. */
     void *tag;            /* Yours: it is not sent, and comes back in the delivery callback. */
@@ -112,6 +113,10 @@ MR_API const struct mr_record *mr_consumer_next(mr_consumer *consumer, int timeo
 /* Whether every partition that is not paused has been read to the end that its broker last
  * reported. With enable.partition.eof=true, mr_consumer_next does not wait while this holds. */
 MR_API bool mr_consumer_at_end(mr_consumer *consumer);
+
+/* Makes the mr_consumer_next that is waiting, or else the next one to wait, return NULL at once.
+ * Safe in any thread and in a signal handler. */
+MR_API void mr_consumer_wake(mr_consumer *consumer);
 
 /* The next four act on partitions already added: one, or all of the topic's. */
 enum { MR_ALL_PARTITIONS = -1 };
