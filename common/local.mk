@@ -6,3 +6,7 @@ noinst_LTLIBRARIES += %D%/libcommon.la
 
 include %D%/base/local.mk
 include %D%/record/local.mk
+include %D%/net/local.mk
+include %D%/proto/local.mk
+include %D%/kafka/local.mk
+include %D%/rpc/local.mk

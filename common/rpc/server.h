@@ -1,0 +1,52 @@
+/* Serves requests on one loop, in both protocols: decodes each, hands it to the one handler, and
+ * encodes the reply. Everything here is used on that loop's thread. */
+#pragma once
+
+#include "common/base/err.h"
+#include "common/net/loop.h"
+#include "common/proto/message.h"
+
+struct mr_server;
+struct mr_session; /* One client's connection. */
+
+struct mr_request {
+    struct mr_envelope head;
+    bool is_kafka;
+    /* The request, whose records are valid only until the handler returns, and its response. */
+    void *in, *out;
+    struct mr_arena arena; /* Lives until the request is answered. */
+    struct mr_loop *loop;
+    void *context;              /* The server's. */
+    struct mr_session *session; /* NULL once the connection has closed. */
+
+    /* For a handler that waits. Every request must still be answered, but once its connection
+     * closes nobody hears the answer, and this is the cue to give it early. */
+    void (*on_abandoned)(struct mr_request *request);
+    void *state;
+};
+
+struct mr_server_config {
+    struct mr_loop *loop;
+    size_t max_frame_bytes, max_buffered_bytes;
+    bool speaks_kafka;
+    /* Must answer, now or later, with exactly one of the three calls below. */
+    void (*handle)(struct mr_request *request);
+    void (*on_session_closed)(void *context, struct mr_session *session); /* Optional. */
+    void *context;
+};
+
+/* Each of these frees the request. */
+void mr_request_reply(struct mr_request *request);
+void mr_request_finish_silently(struct mr_request *request);
+/* Refuses it as a whole. Kafka's protocol has no way to, so there the connection is closed. */
+void mr_request_fail(struct mr_request *request, const struct mr_err *err);
+
+struct mr_server *mr_server_new(const struct mr_server_config *config);
+void mr_server_adopt(struct mr_server *server, int fd); /* The socket must not block. */
+/* Closes every connection. Requests that wait may be answered afterwards. Accepts NULL. */
+void mr_server_free(struct mr_server *server);
+
+void mr_session_close(struct mr_session *session);
+const char *mr_session_peer(const struct mr_session *session); /* HOST:PORT */
+/* A place for the handlers' own state, NULL at first. */
+void **mr_session_data(struct mr_session *session);
