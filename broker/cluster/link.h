@@ -1,0 +1,41 @@
+/* A broker's tie to its cluster: it registers, finds the controller, keeps a heartbeat open, builds
+ * images from the changes that come back, and carries admin requests. Use it only on its loop. */
+#pragma once
+
+#include "common/metadata/image.h"
+#include "common/rpc/channel.h"
+
+struct mr_link;
+
+struct mr_link_config {
+    struct mr_loop *loop;
+    struct mr_pool *pool;
+    const char *zookeeper; /* NULL in a standalone broker, which gives controller_fd instead. */
+    int64_t session_timeout_ms, connect_timeout_ms; /* For ZooKeeper. */
+    int controller_fd;
+
+    int32_t broker_id;
+    struct mr_address address; /* The advertised one. */
+    const char *rack;          /* Or NULL. */
+    struct mr_id cluster_id;   /* Unset until the data directory has joined a cluster. */
+    struct mr_id disk_id;
+
+    /* The first image is one in which this process is live. The controller hears that an image is
+     * in use once this returns. Retain the image to keep it. */
+    void (*on_image)(void *owner, const struct mr_image *image);
+    /* The broker must stop: ZooKeeper cannot be reached at the start, the id or the data belongs to
+     * another, or a newer process has taken over. */
+    void (*on_refused)(void *owner, const struct mr_err *err);
+    void *owner;
+};
+
+struct mr_link *mr_link_open(const struct mr_link_config *config); /* Borrows the strings. */
+void mr_link_close(struct mr_link *link); /* Fails the calls in flight. Accepts NULL. */
+
+/* Sends CreateTopics, DeleteTopics, CreatePartitions or either AlterConfigs to the controller. The
+ * response has one result for each item, in order, and comes once every live broker uses the
+ * change. The body must live until on_reply, which runs exactly once and never inside this call.
+ * Without a controller it waits a few seconds for one, and then fails with MR_ERR_NOT_CONTROLLER.
+ */
+void mr_link_call(struct mr_link *link, mr_api api, void *body, mr_reply_fn *on_reply,
+                  void *context);

@@ -1,0 +1,72 @@
+/* What the controller has decided, at one version. An image never changes, so any thread that
+ * holds a reference may read it. A change makes a new image, which shares the topics that it
+ * leaves alone with the old one. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "common/base/id.h"
+#include "common/net/address.h"
+
+enum { MR_MAX_REPLICAS = 16, MR_NO_BROKER = -1 };
+
+struct mr_settings {
+    struct mr_setting {
+        const char *name, *value;
+    } * items;
+    size_t count;
+};
+
+struct mr_broker_info {
+    int32_t id;
+    int64_t epoch; /* The version that first admitted its process. No two processes share one. */
+    bool is_live;
+    struct mr_address address;
+    const char *rack; /* Or NULL. */
+    struct mr_id process_id, disk_id;
+};
+
+struct mr_partition_info {
+    int32_t leader; /* Or MR_NO_BROKER. */
+    int32_t leader_epoch, partition_epoch;
+    uint16_t replica_count;
+    uint16_t in_sync; /* A bit for each of the replicas. */
+    int32_t replicas[MR_MAX_REPLICAS];
+};
+
+struct mr_topic_info {
+    atomic_size_t references;
+    const char *name;
+    struct mr_id id;
+    struct mr_settings settings;
+    struct mr_partition_info *partitions;
+    int32_t partition_count;
+};
+
+struct mr_image {
+    atomic_size_t references;
+    int64_t version;
+    struct mr_id cluster_id;
+    struct mr_broker_info *brokers; /* By id. */
+    size_t broker_count;
+    struct mr_topic_info **topics; /* By name. */
+    size_t topic_count;
+    struct mr_settings topic_defaults; /* For the whole cluster, under their broker-level names. */
+};
+
+const struct mr_image *mr_image_retain(const struct mr_image *image);
+void mr_image_release(const struct mr_image *image); /* Accepts NULL. */
+
+/* These two give an index in topics, or -1. */
+ptrdiff_t mr_image_find_topic(const struct mr_image *image, const char *name);
+ptrdiff_t mr_image_find_topic_id(const struct mr_image *image, const struct mr_id *id);
+const struct mr_broker_info *mr_image_broker(const struct mr_image *image,
+                                             int32_t id); /* Or NULL. */
+/* True for the last 10,000 topics deleted. Only this lets a broker remove a log, so that metadata
+ * that is wrong or empty can never delete data. */
+bool mr_image_was_deleted(const struct mr_image *image, const struct mr_id *topic_id);
+
+const char *mr_settings_get(const struct mr_settings *settings, const char *name); /* Or NULL. */
+
+/* Fails with MR_ERR_INVALID_TOPIC_EXCEPTION. */
+MR_MUST_USE int mr_topic_name_check(const char *name, struct mr_err *err);
