@@ -1,0 +1,129 @@
+"""Turns saved results into the Markdown of docs/performance.md."""
+
+import math
+import re
+import statistics
+from pathlib import Path
+
+from . import chores, clients, replay
+from .row import RATES, Line, Sample
+
+TABLES = {
+    "One broker under a replay load": replay.ROWS,
+    "With real clients": clients.ROWS,
+    "Size, waiting and chores": chores.ROWS,
+}
+COLUMNS = {
+    "Row": ":--",
+    "Form": ":--",
+    "Millrace": "--:",
+    "Kafka": "--:",
+    "Ratio": "--:",
+    "Broker CPU, µs a record": "--:",
+    "Target": "--:",
+    "Met": ":--",
+}
+MARKED = re.compile(r"(?s)(?<=<!-- figures -->\n).*(?=<!-- end of figures -->)")
+NONE = "–"
+
+
+def number(value: float) -> str:
+    """Three significant digits."""
+    value = float(f"{value:.3g}")
+    for size, suffix in ((1e6, "M"), (1e4, "k")):
+        if value >= size:
+            return f"{value / (1e6 if suffix == 'M' else 1e3):g}{suffix}"
+    return f"{value:,.6f}".rstrip("0").rstrip(".")
+
+
+def median(samples: list[Sample], metric: str) -> float | None:
+    values = [sample[metric] for sample in samples if metric in sample]
+    return statistics.median(values) if values else None
+
+
+def spread(samples: list[Sample], line: Line) -> str:
+    values = sorted(sample[line.metric] for sample in samples)
+    if not values:
+        return NONE
+    unit = line.unit if line.unit.startswith("%") else f" {line.unit}".rstrip()
+    extremes = f" ({number(values[0])} to {number(values[-1])})" if len(values) > 1 else ""
+    return number(statistics.median(values)) + unit + extremes
+
+
+def verdict(line: Line, ratio: float, ours: list[Sample], disk_mb_rate: float) -> str:
+    if ratio >= line.target:
+        return "yes"
+    mb_rate = median(ours, "mb_rate") if line.metric in ("rate", "mb_rate") else None
+    if mb_rate and line.sides[0].synced:
+        needed = mb_rate * line.target / ratio
+        if needed > disk_mb_rate and mb_rate >= 0.8 * disk_mb_rate:
+            return "yes, at the disk's limit"
+    return "**no**"
+
+
+def cells(line: Line, ours: list[Sample], theirs: list[Sample], disk_mb_rate: float) -> list[str]:
+    ratio_text = met = NONE
+    if ours and theirs:
+        mine, other = median(ours, line.metric), median(theirs, line.metric)
+        over, under = (mine, other) if line.unit in RATES else (other, mine)
+        ratio = over / under if under else math.inf
+        ratio_text = f"{number(ratio)}×" if ratio < 1000 else "over 1,000×"
+        if line.target:
+            met = verdict(line, ratio, ours, disk_mb_rate)
+    cpus = [median(samples, line.cpu) for samples in (ours, theirs)]
+    cpu = " / ".join(number(us) if us else NONE for us in cpus) if any(cpus) else NONE
+    target = f"{line.target:g}×" if line.target else NONE
+    figures = (spread(ours, line), spread(theirs, line))
+    return [line.label, line.form, *figures, ratio_text, cpu, target, met]
+
+
+def table(body: list[list[str]]) -> str:
+    """Leaves out empty columns, and a label that repeats the one above."""
+    labels = ["", *(row[0] for row in body)]
+    body = [[row[0] if row[0] != labels[i] else "", *row[1:]] for i, row in enumerate(body)]
+    kept = [i for i in range(len(COLUMNS)) if any(row[i] != NONE for row in body)]
+    rows = [list(COLUMNS), list(COLUMNS.values()), *body]
+    return "\n".join(f"| {' | '.join(row[i] for i in kept)} |" for row in rows)
+
+
+def peak(saved: dict, system: str) -> list[Sample]:
+    peaks = [
+        sample["peak_mb"]
+        for row in replay.ROWS
+        for side, samples in saved.get(row.name, {}).items()
+        if side.startswith(system)
+        for sample in samples
+    ]
+    return [{"peak_mb": max(peaks)}] if peaks else []
+
+
+def markdown(results: dict, names: set[str]) -> str:
+    machine, saved = results["machine"], results["rows"]
+    disk_mb_rate = machine["disk_mb_rate"]
+    parts = [
+        "Measured on {cores} cores ({cpu}) with {memory_gib:.0f} GiB of memory, Linux {linux} and "
+        "{file_system}, which clients and\nbrokers share. The disk takes {disk_mb_rate:,.0f} MB/s "
+        "of synced writes, and syncs one of 4 KiB in {disk_sync_ms:.2f} ms.".format(**machine)
+    ]
+    if "kafka" in machine:
+        parts[0] += f"\nKafka is {machine['kafka']}."
+    for title, rows in TABLES.items():
+        body = [
+            cells(line, *(saved[row.name].get(str(side), []) for side in line.sides), disk_mb_rate)
+            for row in rows
+            if row.name in names and row.name in saved
+            for line in row.lines
+        ]
+        if rows is chores.ROWS and any(row.name in names & set(saved) for row in replay.ROWS):
+            peaks = peak(saved, "millrace"), peak(saved, "kafka")
+            body.append(cells(chores.PEAK, *peaks, disk_mb_rate))
+        if body:
+            parts += [f"### {title}", table(body)]
+    return "\n\n".join(parts) + "\n"
+
+
+def rewrite(page: Path, figures: str) -> None:
+    text, count = MARKED.subn(lambda _: figures, page.read_text())
+    if not count:
+        raise SystemExit(f"{page} lacks the comments that mark where the figures go")
+    page.write_text(text)

@@ -1,0 +1,167 @@
+"""The two brokers behind one interface: topics, the replay load, and what the process uses."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic
+from harness import BUILD, KAFKA_OWN_FLAGS, Broker, Kafka, Server, run, wait_for
+
+LOAD = BUILD / "tests/bench/load"
+TOPIC = "bench"
+# Kafka's controller refuses to make 10,000 partitions in one call.
+PARTITIONS_A_CALL = 5000
+# Kafka would keep a deleted topic's files for a minute, and write them out under the next run.
+# It would also make a new group wait 3 s, which no row counts.
+KAFKA_PROMPT = {
+    "log.segment.delete.delay.ms": 100,
+    "log.initial.task.delay.ms": 100,
+    "group.initial.rebalance.delay.ms": 0,
+}
+
+
+@dataclass
+class Used:
+    seconds: float = 0
+    cpu_seconds: float = 0
+
+
+class System:
+    """A broker with at most one topic, so that no run sees another's data."""
+
+    def __init__(self, name: str, home: Path, shared: bool) -> None:
+        self.name = name
+        self.server: Server = (
+            Broker(home)
+            if name == "millrace"
+            else Kafka(home, KAFKA_PROMPT if shared else {}, KAFKA_OWN_FLAGS)
+        )
+        self.topics_made = 0
+        self.partitions = 1
+
+    def close(self) -> None:
+        self.server.kill()
+        shutil.rmtree(self.server.home)
+        os.sync()
+
+    @property
+    def topic(self) -> str:
+        return f"{TOPIC}-{self.topics_made}"
+
+    def admin(self) -> AdminClient:
+        """Drop it after use: it talks to the broker for as long as it lives."""
+        admin = AdminClient({"bootstrap.servers": self.server.address})
+        admin.list_topics(timeout=60)
+        return admin
+
+    def create_topic(self, partitions: int, synced: bool) -> float:
+        """Returns the seconds until every partition has acknowledged a write."""
+        self.topics_made += 1
+        self.partitions = partitions
+        settings = {
+            ("millrace", False): {"sync.before.ack": "false"},
+            ("kafka", True): {"flush.messages": "1"},
+        }.get((self.name, synced), {})
+        counts = [*range(PARTITIONS_A_CALL, partitions, PARTITIONS_A_CALL), partitions]
+        admin = self.admin()
+        start = time.monotonic()
+        topic = NewTopic(self.topic, counts[0], 1, config=settings)
+        admin.create_topics([topic], operation_timeout=60)[self.topic].result()
+        for count in counts[1:]:
+            more = NewPartitions(self.topic, count)
+            admin.create_partitions([more], operation_timeout=60)[self.topic].result()
+        return self.load("await")["clock"] - start
+
+    def _segments(self) -> list[Path]:
+        """The topic's, leaving out those of Kafka's internal topics."""
+        return [
+            Path(folder, name)
+            for folder, _, names in os.walk(self.server.data_dir)
+            if not Path(folder).name.startswith("__")
+            for name in names
+            if name.endswith(".log")
+        ]
+
+    def stored_bytes(self) -> int:
+        return sum(segment.stat().st_size for segment in self._segments())
+
+    @contextmanager
+    def new_topic(self, partitions: int, synced: bool) -> Iterator[None]:
+        self.create_topic(partitions, synced)
+        try:
+            yield
+        finally:
+            if self.server.running:
+                admin = self.admin()
+                admin.delete_topics([self.topic], operation_timeout=60)[self.topic].result()
+                wait_for(lambda: not self._segments(), f"{self.name} to delete the topic's files")
+                os.sync()
+
+    def _load_command(self, command: str, **options: object) -> list[str]:
+        where = {"port": self.server.port, "topic": self.topic, "partitions": self.partitions}
+        return [str(LOAD), command, *(f"{key}={value}" for key, value in (where | options).items())]
+
+    def load(self, command: str, **options: object) -> dict[str, float]:
+        return json.loads(run(*self._load_command(command, **options), timeout=300).stdout)
+
+    def launch_until_written(self, **options: object) -> float:
+        """Returns the seconds from launch until every partition has acknowledged a write."""
+        command = self._load_command("await", **options)
+        with subprocess.Popen(command, stdout=subprocess.PIPE) as waiter:
+            try:
+                waiter.stdout.readline()
+                start = time.monotonic()
+                self.server.launch()
+                result = waiter.stdout.read()
+            finally:
+                waiter.kill()
+        if not result:
+            raise RuntimeError(f"{self.name} took no write after its launch:\n{self.server.log()}")
+        return json.loads(result)["clock"] - start
+
+    def end(self) -> int:
+        return int(self.load("end")["records"])
+
+    def write(self, produce: Callable[[], dict[str, float]]) -> dict[str, float]:
+        """Adds the broker's CPU to what produce returns, and checks its count of records."""
+        before = self.end()
+        with self.using() as used:
+            result = produce()
+        stored = self.end() - before
+        if stored != result["records"]:
+            raise RuntimeError(f"{result['records']} records were sent, but {stored} were stored")
+        return result | {"cpu_us": used.cpu_seconds / stored * 1e6}
+
+    def read(self, consume: Callable[[int], dict[str, float]]) -> dict[str, float]:
+        """The same for reading the whole topic, whose count of records consume is given."""
+        stored = self.end()
+        with self.using() as used:
+            result = consume(stored)
+        if stored != result["records"]:
+            raise RuntimeError(f"{stored} records are stored, but {result['records']} were read")
+        return result | {"cpu_us": used.cpu_seconds / stored * 1e6}
+
+    @contextmanager
+    def using(self) -> Iterator[Used]:
+        # What clock_getcpuclockid returns: the user and system time of /proc/PID/stat, but in
+        # nanoseconds, where that has ticks of 10 ms.
+        cpu_clock = (~self.server.pid << 3) | 2
+        used = Used()
+        start, start_cpu = time.monotonic(), time.clock_gettime(cpu_clock)
+        yield used
+        used.seconds = time.monotonic() - start
+        used.cpu_seconds = time.clock_gettime(cpu_clock) - start_cpu
+
+    def memory_mb(self, field: str = "VmRSS") -> float:
+        status = Path(f"/proc/{self.server.pid}/status").read_text()
+        return int(re.search(rf"{field}:\s*(\d+) kB", status)[1]) * 1024 / 1e6
+
+    def descriptors(self) -> int:
+        return len(os.listdir(f"/proc/{self.server.pid}/fd"))
