@@ -4,8 +4,10 @@ check_PROGRAMS += %D%/unit
 TESTS += %D%/unit
 %C%_unit_CFLAGS = $(AM_CFLAGS) $(CHECK_CFLAGS)
 %C%_unit_LDADD = \
+	clients/cli/libtext.la \
 	common/libcommon.la $(CHECK_LIBS)
 %C%_unit_SOURCES = %D%/unit.c %D%/unit.h \
+	%D%/cli_args_test.c %D%/cli_forms_test.c \
 	%D%/record_test.c \
 	%D%/options_test.c
 endif
