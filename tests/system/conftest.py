@@ -11,7 +11,7 @@ import shutil
 import pytest
 from harness import Broker, Cluster, Kafka, ZooKeeper
 
-pytest.register_assert_rewrite("batches", "checker", "kafka_client", "kafka_codec", "native_client")
+pytest.register_assert_rewrite("batches", "checker", "expect", "kafka_client", "kafka_codec")
 
 from kafka_client import Client  # noqa: E402
 

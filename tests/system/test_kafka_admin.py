@@ -98,7 +98,8 @@ def test_create_judges_each_topic_alone(client, topic):
     names = [topic, "bad name", f"{topic}-twice", f"{topic}-twice"]
     topics = [{"name": name, "num_partitions": 1, "replication_factor": 1} for name in names]
     results = {(r.name, r.error_code) for r in client.call("CreateTopics", topics=topics).topics}
-    assert results == set(zip(names, [Error.NONE, Error.INVALID_TOPIC, Error.INVALID_REQUEST]))
+    errors = [Error.NONE, Error.INVALID_TOPIC, Error.INVALID_REQUEST, Error.INVALID_REQUEST]
+    assert results == set(zip(names, errors, strict=True))
 
 
 def test_validate_only_changes_nothing(client, topic):

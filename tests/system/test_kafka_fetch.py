@@ -155,7 +155,9 @@ def test_long_poll_short_of_min_bytes_gives_what_there_is(client, topic):
 
 def test_long_poll_ends_when_its_topic_is_deleted(client, producer, topic):
     client.create(topic)
-    client.send("Fetch", **client.fetch_request(topic, {0: 0}, min_bytes=1, max_wait_ms=FOR_EVER_MS))
+    client.send(
+        "Fetch", **client.fetch_request(topic, {0: 0}, min_bytes=1, max_wait_ms=FOR_EVER_MS)
+    )
     assert not client.has_input(within=0.1)
     producer.delete(topic)
     gone = (Error.UNKNOWN_TOPIC_OR_PARTITION, Error.UNKNOWN_TOPIC_ID, Error.NOT_LEADER_OR_FOLLOWER)

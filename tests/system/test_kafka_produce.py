@@ -121,7 +121,9 @@ def test_compressed_batch_is_stored_as_sent(client, topic, codec):
 
 def test_zstd_needs_version_7(client, topic):
     client.create(topic)
-    errors = [client.produce(topic, batch(b"a", codec="zstd"), version=v).error_code for v in (6, 7)]
+    errors = [
+        client.produce(topic, batch(b"a", codec="zstd"), version=v).error_code for v in (6, 7)
+    ]
     assert errors == [Error.UNSUPPORTED_COMPRESSION_TYPE, Error.NONE]
 
 

@@ -1,0 +1,122 @@
+"""Damage to files while the broker is down is repaired or reported. It is never hidden."""
+
+import os
+import random
+import shutil
+
+import pytest
+from batches import SOME_TIME, Record, batch
+from expect import refused_start
+from kafka_client import MIB, Client, Error, only
+
+VALUES = [f"<value {n}>".encode().ljust(60_000) for n in range(50)]
+
+
+@pytest.fixture
+def folder(own_broker):
+    """The directory of topic `hurt`, which has three segments. The broker is left running."""
+    with Client(own_broker.start().address) as client:
+        client.create("hurt", configs={"segment.bytes": MIB})
+        for n, value in enumerate(VALUES):
+            client.append("hurt", batch(Record(value, timestamp=SOME_TIME + n)))
+        folder = only(list((own_broker.data_dir / "logs").iterdir()))
+        client.create("whole")
+        client.append("whole", batch(b"fine"))
+    return folder
+
+
+def segments(folder):
+    return sorted(folder.glob("*.log"))
+
+
+def flip(path, position):
+    data = bytearray(path.read_bytes())
+    data[position] ^= 0x55
+    path.write_bytes(data)
+
+
+def assert_whole(broker):
+    with Client(broker.start().address) as client:
+        assert client.values("hurt") == VALUES
+        for n in (0, 20, 49):
+            assert client.list_offset("hurt", SOME_TIME + n).offset == n
+            assert client.read_all("hurt", offset=n)[0].value == VALUES[n]
+        assert client.append("hurt", batch(b"next")) == len(VALUES)
+
+
+@pytest.mark.parametrize("harm", ["deleted", "emptied", "scrambled"])
+def test_indexes_are_rebuilt(own_broker, folder, harm):
+    assert own_broker.stop() == 0
+    indexes = list(folder.glob("*.index"))
+    assert indexes
+    for index in indexes:
+        size = index.stat().st_size
+        index.unlink()
+        if harm != "deleted":
+            index.write_bytes(random.Random(3).randbytes(size if harm == "scrambled" else 0))
+    assert_whole(own_broker)
+
+
+@pytest.mark.parametrize(
+    "tail", [bytes(5000), batch(b"torn", base_offset=50)[:-3]], ids=["zeros", "half a batch"]
+)
+def test_torn_tail_is_cut_off(own_broker, folder, tail):
+    own_broker.kill()
+    with segments(folder)[-1].open("ab") as segment:
+        segment.write(tail)
+    assert_whole(own_broker)
+
+
+def test_journal_repairs_recent_records(own_broker, folder):
+    own_broker.kill()
+    flip(segments(folder)[-1], -100)
+    assert_whole(own_broker)
+
+
+HARMS = {
+    "last segment cut short": lambda folder: os.truncate(segments(folder)[-1], 100_000),
+    "first segment cut short": lambda folder: os.truncate(segments(folder)[0], 100_000),
+    "last segment missing": lambda folder: segments(folder)[-1].unlink(),
+    "middle segment missing": lambda folder: segments(folder)[1].unlink(),
+    "first segment missing": lambda folder: segments(folder)[0].unlink(),
+    "directory missing": shutil.rmtree,
+}
+
+
+@pytest.mark.parametrize("harm", HARMS)
+def test_lost_records_are_reported_and_other_topics_go_on(own_broker, folder, harm):
+    assert own_broker.stop() == 0
+    HARMS[harm](folder)
+    left = {path: path.read_bytes() for path in segments(folder)}
+    for _ in range(2):  # A restart must not make it forget.
+        with Client(own_broker.start().address) as client:
+            errors = {client.fetch("hurt", n, limit=1).error_code for n in range(len(VALUES))}
+            assert errors - {Error.NONE, Error.OFFSET_OUT_OF_RANGE}
+            result = client.produce("hurt", batch(b"next"))
+            assert result.error_code != Error.NONE or result.base_offset >= len(VALUES)
+            assert client.values("whole") == [b"fine"]
+        assert own_broker.stop() == 0
+        assert folder.name in own_broker.log()
+    assert all(path.read_bytes().startswith(data) for path, data in left.items())
+
+
+def test_damage_inside_the_journal_is_not_taken_for_its_end(own_broker, folder):
+    own_broker.kill()
+    journal = own_broker.data_dir / "journal"
+    flip(journal, journal.read_bytes().index(b"<value 45>"))
+    refused_start(own_broker, str(journal))
+
+
+@pytest.mark.parametrize("harm", ["flipped", "deleted"])
+@pytest.mark.parametrize("name", ["identity", "metadata", "checkpoint"])
+def test_damaged_bookkeeping_stops_the_start_and_costs_no_records(own_broker, folder, name, harm):
+    assert own_broker.stop() == 0
+    path = own_broker.data_dir / name
+    original = path.read_bytes()
+    if harm == "deleted":
+        path.unlink()
+    else:
+        path.write_bytes(bytes(byte ^ 0x55 for byte in original))
+    refused_start(own_broker, name)
+    path.write_bytes(original)
+    assert_whole(own_broker)
