@@ -76,8 +76,8 @@ struct mr_producer_counts {
 };
 MR_API struct mr_producer_counts mr_producer_counts(mr_producer *producer);
 
-/* Hears once of each record taken, on the producer's thread: failure is NULL if it was stored, and
- * then its offset is set (-1 with acks=0). It must not block or call the producer. */
+/* Hears once of each record taken, on the producer's thread or in close: failure is NULL if it was
+ * stored, and then its offset is set (-1 with acks=0). It must not block or call the producer. */
 typedef void mr_delivery_fn(void *context, const struct mr_record *record,
                             const struct mr_err *failure);
 /* Returns a partition below partition_count, or -1 for the built-in choice. It runs inside
@@ -107,7 +107,8 @@ MR_API int mr_consumer_assign(mr_consumer *consumer, const char *topic, int32_t 
 /* The next record, valid until the next call of this function or close. Returns NULL with
  * err->code == MR_OK if none came in time, which a timeout of 0 tells without waiting. After an
  * error the consumer stays usable; a partition that cannot go on (a damaged batch, an offset out of
- * range under auto.offset.reset=none, a deleted topic) stops until it is sought or resumed. */
+ * range under auto.offset.reset=none, a deleted topic) stops until it is sought or resumed.
+ * An error whose message says that the consumer keeps trying tells of a long outage. */
 MR_API const struct mr_record *mr_consumer_next(mr_consumer *consumer, int timeout_ms,
                                                 struct mr_err *err);
 /* Whether every partition that is not paused has been read to the end that its broker last

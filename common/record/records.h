@@ -86,6 +86,20 @@ MR_INLINE bool mr_records_next(struct mr_records *records, struct mr_entry *entr
     return true;
 }
 
+/* The entry's headers as an array, which lives in room until its next use. */
+MR_INLINE const struct mr_header *mr_entry_headers(const struct mr_entry *entry,
+                                                   struct mr_buf *room)
+{
+    size_t count = (size_t)entry->header_count;
+    if (!count)
+        return NULL;
+    struct mr_header *headers = (void *)mr_buf_reserve(room, count * sizeof *headers);
+    struct mr_reader reader = entry->headers;
+    for (size_t i = 0; i < count; i++)
+        headers[i] = mr_read_header(&reader);
+    return headers;
+}
+
 /* Sets *offset and *timestamp_ms to those of the batch's first record at or after from_ms, or both
  * to -1 if it has none. */
 MR_MUST_USE int mr_batch_find_time(struct mr_codecs *codecs, const uint8_t *batch, int64_t from_ms,

@@ -1,0 +1,34 @@
+/* Requests that wait for their answer, and are tried again until a deadline. Call them from any
+ * thread but the loop's, without the lock. */
+#pragma once
+
+#include "clients/c/cluster.h"
+
+/* Returns the error that a response carries, if any. */
+typedef int mr_judge_fn(void *context, void *body, struct mr_err *err);
+
+struct mr_question {
+    mr_api api;
+    void *body;
+    int32_t broker_id; /* Or MR_ANY_BROKER. */
+    mr_judge_fn *judge;
+    void *context;
+};
+
+/* Returns a response, which the judge has passed, for the caller to free; or NULL. */
+struct mr_response *mr_ask(struct mr_client *client, const struct mr_question *question,
+                           int64_t timeout_ms, struct mr_err *err);
+
+/* The response holds one topic, with its partitions. The client learns of it too. */
+struct mr_response *mr_ask_topic(struct mr_client *client, const char *name, bool create,
+                                 int64_t timeout_ms, struct mr_err *err);
+
+/* Fills offsets[i] for partition first + i, as mr_admin_list_offsets describes. */
+MR_MUST_USE int mr_ask_offsets(struct mr_client *client, const char *topic, int32_t first,
+                               int32_t count, int64_t timestamp_ms, int64_t *offsets,
+                               struct mr_err *err);
+
+/* Refuses NULL, and text too long to send. */
+MR_MUST_USE int mr_check_text(const char *what, const char *text, struct mr_err *err);
+int mr_err_no_partition(struct mr_err *err, const char *topic, int32_t partition, int32_t count);
+int mr_err_strange_reply(struct mr_err *err);
