@@ -188,8 +188,9 @@ static bool next_batch(mr_consumer *consumer, int timeout_ms, int64_t *deadline_
                 break;
         }
     }
+    err->code = rc;
     if (rc == MR_OK)
-        err->code = err->message[0] = 0;
+        err->message[0] = '\0';
     return consumer->batch;
 }
 

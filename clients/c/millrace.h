@@ -10,7 +10,7 @@
  * Between double quotes a value may hold white space, and a backslash makes the next character
  * literal. config.file reads a .properties file at that point. The last value given wins. A name
  * that belongs to another kind of handle is ignored, so one file can serve all three; any other
- * unknown name is an error. docs/library.md lists the options.
+ * unknown name is an error. docs/configuration.md lists the options.
  *
  * Connections. Opening a handle does not wait for the network. If no broker can be reached, the
  * first call that needs one fails within a few seconds. Each handle runs its own background thread,

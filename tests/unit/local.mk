@@ -5,9 +5,12 @@ TESTS += %D%/unit
 %C%_unit_CFLAGS = $(AM_CFLAGS) $(CHECK_CFLAGS)
 %C%_unit_LDADD = \
 	clients/cli/libtext.la \
+	clients/c/libcore.la \
 	common/libcommon.la $(CHECK_LIBS)
 %C%_unit_SOURCES = %D%/unit.c %D%/unit.h \
 	%D%/cli_args_test.c %D%/cli_forms_test.c \
+	%D%/client_test.c \
+	%D%/outbox_test.c \
 	%D%/record_test.c \
 	%D%/options_test.c
 endif
