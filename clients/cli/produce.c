@@ -11,6 +11,7 @@ enum { MAX_LINE_MIB = 256, GRACE_MS = 5000 };
 struct run {
     const struct mr_produce_job *job;
     mr_producer *producer;
+    struct mr_input in;
     struct mr_parsed parsed;
     const char *unit;   /* What a complaint counts: "line" or "record". */
     int64_t number;     /* Of the current one, from 1. */
@@ -108,6 +109,19 @@ static bool is_blank(const struct mr_produce_job *job, struct mr_bytes line)
     return !separator.data || !memmem(line.data, line.len, separator.data, separator.len);
 }
 
+static int check_first_line(const struct run *run, struct mr_bytes *line, struct mr_err *err)
+{
+    if (starts_with(*line, "\xff\xfe") || starts_with(*line, "\xfe\xff"))
+        return mr_bad_record(err,
+                             "the input is UTF-16; convert it with `iconv -f UTF-16 -t UTF-8`");
+    if (run->in.ended && run->job->delimiter == '\n' && memchr(line->data, '\r', line->len))
+        return mr_bad_record(err,
+                             "the lines end with CR alone; convert them with `tr '\\r' '\\n'`");
+    if (starts_with(*line, "\xef\xbb\xbf"))
+        *line = MR_BYTES(line->data + 3, line->len - 3);
+    return MR_OK;
+}
+
 static int send_text(struct run *run, struct mr_bytes line, struct mr_err *err)
 {
     const struct mr_produce_job *job = run->job;
@@ -122,16 +136,14 @@ static int send_text(struct run *run, struct mr_bytes line, struct mr_err *err)
         }
         return send_item(run, line, err);
     }
-    if (run->number == 1 && (starts_with(line, "\xff\xfe") || starts_with(line, "\xfe\xff")))
-        return mr_bad_record(err,
-                             "the input is UTF-16; convert it with `iconv -f UTF-16 -t UTF-8`");
-    if (run->number == 1 && starts_with(line, "\xef\xbb\xbf"))
-        line = MR_BYTES(line.data + 3, line.len - 3);
+    if (run->number == 1 && check_first_line(run, &line, err) != MR_OK)
+        return err->code;
     return is_blank(job, line) ? MR_OK : send_item(run, line, err);
 }
 
-static int send_all(struct run *run, struct mr_input *in, struct mr_err *err)
+static int send_all(struct run *run, struct mr_err *err)
 {
+    struct mr_input *in = &run->in;
     const struct mr_produce_job *job = run->job;
     bool binary = job->form == MR_FORM_BINARY, text = !binary && job->form != MR_FORM_EXACT;
     int rc = MR_OK;
@@ -158,8 +170,9 @@ static int send_all(struct run *run, struct mr_input *in, struct mr_err *err)
     return rc;
 }
 
-static int finish(struct run *run, bool read_it_all, int rc, struct mr_err *err)
+static int finish(struct run *run, int rc, struct mr_err *err)
 {
+    bool read_it_all = rc == MR_OK && run->in.ended && !run->in.stopped;
     struct mr_err told; /* By on_delivery. */
     mr_producer_flush(run->producer, MR_FOREVER, &told);
     struct mr_producer_counts counts = mr_producer_counts(run->producer);
@@ -185,15 +198,14 @@ int mr_produce(struct mr_cli *cli, const struct mr_produce_job *job, struct mr_e
     mr_producer_on_delivery(run.producer, on_delivery, &run);
     int rc = mr_stop_watch(&stop, err);
     if (rc == MR_OK) {
-        struct mr_input in = {.fd = STDIN_FILENO,
-                              .stop_fd = stop.stopped_fd,
-                              .max_item_bytes = MAX_LINE_MIB * MR_MIB,
-                              .delimiter = job->delimiter};
+        run.in = (struct mr_input){.fd = STDIN_FILENO,
+                                   .stop_fd = stop.stopped_fd,
+                                   .max_item_bytes = MAX_LINE_MIB * MR_MIB,
+                                   .delimiter = job->delimiter};
         if (!job->prompt && isatty(STDIN_FILENO))
             mr_complain("each line you type goes to %s; Ctrl-D ends", job->topic);
-        rc = send_all(&run, &in, err);
-        rc = finish(&run, rc == MR_OK && in.ended && !in.stopped, rc, err);
-        mr_buf_free(&in.buf);
+        rc = finish(&run, send_all(&run, err), err);
+        mr_buf_free(&run.in.buf);
         cli->signal = mr_stop_finish(&stop);
     }
     mr_producer_close(run.producer, 0, &(struct mr_err){0});

@@ -170,6 +170,7 @@ def test_keyed_text_means_the_same_however_it_was_saved(cli, topic):
     printed = cli("consume", topic, "-e", "-f", r"%o %k=%s (%S) %h\n", "--null", "-")
     assert printed == b"0 a=1 (1) from:me\n1 b=2:3 (3) from:me\n2 c=- (-1) from:me\n"
     assert "UTF-16" in cli.fails("produce", topic, "-K", ":", input="a:1\n".encode("utf-16"))
+    assert "CR alone" in cli.fails("produce", topic, "-K", ":", input=b"a:1\rb:2\r")
 
 
 def test_a_bad_line_is_named_and_harms_no_other(cli, topic):
@@ -282,8 +283,8 @@ def test_records_that_a_dead_broker_never_took_are_reported(own_broker, cleanup,
     own_broker.kill()
     said = producer.communicate(b"lost\n")[1].decode()
     assert producer.returncode == 1
-    assert "line 2: " in said
-    assert "stored: 1, not stored: 1" in said
+    # The kill can also overtake the first record's acknowledgement.
+    assert re.search(r"line 2: .*not stored: 1|line 1: .*not stored: 2", said, re.DOTALL), said
 
 
 @pytest.mark.parametrize("payload", ["random", "json"])
