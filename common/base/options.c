@@ -146,6 +146,22 @@ const struct mr_option *mr_options_find(const struct mr_option *table, const cha
     return NULL;
 }
 
+const struct mr_option *mr_options_by_alias(const struct mr_option *table, struct mr_arena *arena)
+{
+    size_t count = 0;
+    while (table[count].name)
+        count++;
+    struct mr_option *renamed = MR_ARENA_NEW(arena, struct mr_option, count + 1), *next = renamed;
+    for (const struct mr_option *option = table; option->name; option++) {
+        if (option->alias) {
+            *next = *option;
+            next->name = option->alias;
+            next++->alias = NULL;
+        }
+    }
+    return renamed;
+}
+
 int mr_options_unknown(const struct mr_option *const *tables, const char *name, struct mr_err *err)
 {
     const char *nearest = "";

@@ -30,6 +30,8 @@ struct mr_option {
 /* Text values point at the table's own strings. */
 void mr_options_init(const struct mr_option *table, void *config);
 const struct mr_option *mr_options_find(const struct mr_option *table, const char *name);
+/* A table of the rows that have an alias, with that as their only name. */
+const struct mr_option *mr_options_by_alias(const struct mr_option *table, struct mr_arena *arena);
 /* A text value is borrowed, so it must outlive config. Fails with MR_ERR_INVALID_CONFIG. */
 MR_MUST_USE int mr_option_set(const struct mr_option *option, void *config, const char *value,
                               struct mr_err *err);

@@ -176,7 +176,9 @@ static size_t frame_size(void *owner, const uint8_t *data, size_t len)
  * on arrival, so those may overlap while they wait for the disk. */
 static bool may_start(const struct mr_session *session, const uint8_t *frame, size_t len)
 {
-    if (session->open_count >= MAX_OPEN_REQUESTS || session->open_bytes >= MAX_OPEN_BYTES ||
+    bool is_full =
+        session->open_count >= MAX_OPEN_REQUESTS || session->open_bytes >= MAX_OPEN_BYTES;
+    if ((is_full && !session->server->config.reads_ahead) ||
         mr_conn_unsent_bytes(session->conn) >= MAX_UNSENT_BYTES)
         return false;
     if (session->protocol != KAFKA || !session->open_count)

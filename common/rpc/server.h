@@ -29,6 +29,8 @@ struct mr_server_config {
     struct mr_loop *loop;
     size_t max_frame_bytes, max_buffered_bytes;
     bool speaks_kafka;
+    /* Sets no limit on a connection's open requests. For where a later one completes them. */
+    bool reads_ahead;
     /* Must answer, now or later, with exactly one of the three calls below. */
     void (*handle)(struct mr_request *request);
     void (*on_session_closed)(void *context, struct mr_session *session); /* Optional. */
