@@ -23,6 +23,7 @@ EXTRA_DIST = LICENSE README.md
 
 include common/local.mk
 include controller/local.mk
+include broker/cluster/local.mk
 include broker/local.mk
 include clients/c/local.mk
 include clients/cli/local.mk

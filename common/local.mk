@@ -10,3 +10,6 @@ include %D%/net/local.mk
 include %D%/proto/local.mk
 include %D%/kafka/local.mk
 include %D%/rpc/local.mk
+include %D%/metadata/local.mk
+include %D%/program/local.mk
+include %D%/zk/local.mk

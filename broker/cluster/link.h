@@ -1,5 +1,6 @@
 /* A broker's tie to its cluster: it registers, finds the controller, keeps a heartbeat open, builds
- * images from the changes that come back, and carries admin requests. Use it only on its loop. */
+ * images from the changes that come back, and carries admin requests. Use it only on its loop,
+ * and do not close it inside one of its callbacks. */
 #pragma once
 
 #include "common/metadata/image.h"

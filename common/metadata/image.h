@@ -5,10 +5,10 @@
 
 #include <stdatomic.h>
 
-#include "common/base/id.h"
+#include "common/metadata/id_index.h"
 #include "common/net/address.h"
 
-enum { MR_MAX_REPLICAS = 16, MR_NO_BROKER = -1 };
+enum { MR_MAX_REPLICAS = 16, MR_NO_BROKER = -1, MR_MAX_DELETED_TOPICS = 10000 };
 
 struct mr_settings {
     struct mr_setting {
@@ -24,6 +24,7 @@ struct mr_broker_info {
     struct mr_address address;
     const char *rack; /* Or NULL. */
     struct mr_id process_id, disk_id;
+    int64_t replica_count; /* Over all topics. */
 };
 
 struct mr_partition_info {
@@ -43,6 +44,13 @@ struct mr_topic_info {
     int32_t partition_count;
 };
 
+struct mr_deleted_topics {
+    atomic_size_t references;
+    struct mr_id_index index;
+    size_t count;
+    struct mr_id ids[]; /* The oldest first. */
+};
+
 struct mr_image {
     atomic_size_t references;
     int64_t version;
@@ -52,10 +60,16 @@ struct mr_image {
     struct mr_topic_info **topics; /* By name. */
     size_t topic_count;
     struct mr_settings topic_defaults; /* For the whole cluster, under their broker-level names. */
+    int64_t partition_count;
+    struct mr_id_index topics_by_id;
+    struct mr_deleted_topics *deleted; /* Or NULL. */
 };
 
+struct mr_image *mr_image_new(void);         /* Empty, at version 0. */
+void mr_image_index(struct mr_image *image); /* The last step in making one. */
 const struct mr_image *mr_image_retain(const struct mr_image *image);
-void mr_image_release(const struct mr_image *image); /* Accepts NULL. */
+void mr_image_release(const struct mr_image *image);     /* Accepts NULL. */
+void mr_topic_info_release(struct mr_topic_info *topic); /* The same. */
 
 /* These two give an index in topics, or -1. */
 ptrdiff_t mr_image_find_topic(const struct mr_image *image, const char *name);

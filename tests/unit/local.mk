@@ -6,11 +6,13 @@ TESTS += %D%/unit
 %C%_unit_LDADD = \
 	clients/cli/libtext.la \
 	clients/c/libcore.la \
+	broker/cluster/liblink.la controller/libcontroller.la common/zk/libzk.la \
 	common/libcommon.la $(CHECK_LIBS)
 %C%_unit_SOURCES = %D%/unit.c %D%/unit.h \
 	%D%/cli_args_test.c %D%/cli_forms_test.c \
 	%D%/client_test.c \
 	%D%/outbox_test.c \
 	%D%/record_test.c \
+	%D%/link_test.c \
 	%D%/options_test.c
 endif

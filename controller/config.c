@@ -1,0 +1,19 @@
+#include "controller/config.h"
+
+#define FIELD(member) .field = offsetof(struct mr_controller_config, member)
+
+const struct mr_option mr_controller_options[] = {
+    {"zookeeper.connect", .type = MR_OPTION_TEXT, FIELD(zookeeper),
+     "The cluster's ZooKeeper servers, as HOST:PORT[,...][/chroot]."},
+    {"listeners", .type = MR_OPTION_TEXT, "127.0.0.1:9093", FIELD(listeners),
+     "The HOST:PORT on which brokers are served. An empty host is every interface."},
+    {"advertised.listeners", .type = MR_OPTION_TEXT, FIELD(advertised_listeners),
+     "The HOST:PORT that brokers are told to use, if it is not the one listened on."},
+    {"zookeeper.session.timeout.ms", .type = MR_OPTION_INT, "6000", 100, INT32_MAX,
+     FIELD(session_timeout_ms), "How long after a controller dies a standby takes over."},
+    {"zookeeper.connection.timeout.ms", .type = MR_OPTION_INT, "10000", 1, INT32_MAX,
+     FIELD(connect_timeout_ms), "How long to try to reach ZooKeeper at the start."},
+    {"broker.session.timeout.ms", .type = MR_OPTION_INT, "3000", 100, 30000, FIELD(silence_ms),
+     "How long a broker may be silent before it is fenced."},
+    {0},
+};

@@ -1,0 +1,106 @@
+#include <unistd.h>
+
+#include "common/base/say.h"
+#include "common/net/listener.h"
+#include "common/program/program.h"
+#include "controller/election.h"
+
+enum { DEFAULT_PORT = 9093 };
+
+struct controller {
+    struct mr_controller_config config;
+    struct mr_address address;
+    struct mr_listener *listener;
+    struct mr_candidate candidate;
+    int status;
+};
+
+static void on_accepted(void *service, int fd)
+{
+    mr_service_adopt(service, fd);
+}
+
+static void on_failed(void *owner, const struct mr_err *err)
+{
+    struct controller *controller = owner;
+    mr_error("%s", err->message);
+    controller->status = EXIT_FAILURE;
+    mr_loop_stop(controller->candidate.loop);
+}
+
+static void on_reached(void *owner)
+{
+    struct controller *controller = owner;
+    struct mr_err err;
+    if (mr_listener_start(controller->listener, controller->candidate.loop, on_accepted,
+                          controller->candidate.service, &err) == MR_OK)
+        mr_info("ready on %s", mr_address_text(&controller->address).text);
+    else
+        on_failed(controller, &err);
+}
+
+static int bind_address(struct controller *controller, struct mr_err *err)
+{
+    const struct mr_controller_config *config = &controller->config;
+    struct mr_address *advertised = &controller->candidate.self.address;
+    if (!config->zookeeper)
+        return mr_err_set(err, MR_ERR_INVALID_CONFIG,
+                          "say where ZooKeeper is, with --zookeeper HOST:PORT; --help has more");
+    if (mr_address_parse(config->listeners, DEFAULT_PORT, &controller->address, err) != MR_OK ||
+        mr_listener_bind(&controller->address, &controller->listener, err) != MR_OK)
+        return mr_err_failed(err);
+    *advertised = controller->address;
+    if (config->advertised_listeners &&
+        mr_address_parse(config->advertised_listeners, advertised->port, advertised, err) != MR_OK)
+        return mr_err_failed(err);
+    const char *host = advertised->host;
+    if (!*host || strcmp(host, "0.0.0.0") == 0 || strcmp(host, "::") == 0)
+        gethostname(advertised->host, sizeof advertised->host - 1);
+    return MR_OK;
+}
+
+static void serve(struct controller *controller)
+{
+    struct mr_candidate *candidate = &controller->candidate;
+    candidate->config = &controller->config;
+    candidate->self.process_id = mr_id_random();
+    candidate->self.key = mr_id_random();
+    candidate->service =
+        mr_service_new(candidate->loop, &candidate->self.key, controller->config.silence_ms);
+    candidate->on_reached = on_reached;
+    candidate->on_failed = on_failed;
+    candidate->owner = controller;
+    struct mr_election *election = mr_election_enter(candidate);
+    mr_program_run(candidate->loop);
+    mr_service_free(candidate->service);
+    mr_election_leave(election);
+}
+
+int main(int argc, char **argv)
+{
+    struct controller controller = {.candidate.loop = mr_loop_new(MR_TIMERS_COARSE)};
+    const struct mr_program program = {
+        .name = "millrace-controller",
+        .usage = "Usage: millrace-controller --zookeeper HOST:PORT[,...][/chroot] [FLAG]...\n\n"
+                 "Decides where a cluster's partitions live and who leads them. Run one or more;\n"
+                 "one is active and the rest stand by.",
+        .flags = (const struct mr_flag[]){{"--zookeeper", "HOST:PORT[,...][/chroot]",
+                                           "zookeeper.connect", "The cluster's ZooKeeper."},
+                                          {"--listen", "HOST:PORT", "listeners",
+                                           "Where to serve brokers."},
+                                          {0}},
+        .groups = (const struct mr_settings_group[]){
+            {"Settings", mr_controller_options, .config = &controller.config}, {0}}};
+    struct mr_arena arena = {0};
+    mr_program_configure(&program, argc, argv, &arena);
+
+    struct mr_err err;
+    if (bind_address(&controller, &err) == MR_OK)
+        serve(&controller);
+    else
+        on_failed(&controller, &err);
+    mr_listener_close(controller.listener);
+    mr_loop_free(controller.candidate.loop);
+    mr_arena_free(&arena);
+    return controller.status;
+}
