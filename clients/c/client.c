@@ -90,8 +90,8 @@ void mr_client_stop(struct mr_client *client)
     pthread_join(client->thread, NULL);
     client->stopped = true;
     for (size_t i = 0; i < client->broker_count; i++) {
-        mr_link_close(&client->brokers[i]->control);
-        mr_link_close(&client->brokers[i]->data);
+        mr_link_reset(&client->brokers[i]->control);
+        mr_link_reset(&client->brokers[i]->data);
     }
     mr_timer_stop(&client->alarm);
     mr_timer_stop(&client->refresh_timer);

@@ -275,6 +275,6 @@ void mr_fetcher_pump(struct mr_client *client)
     }
     pthread_mutex_unlock(&client->lock);
     if (parked) /* Neither protocol has another way to call off a fetch that waits for records. */
-        mr_link_close(&parked->data);
+        mr_link_reset(&parked->data);
     mr_client_set_alarm(client, alarm_ms);
 }

@@ -73,7 +73,7 @@ void mr_link_init(struct mr_link *link, struct mr_client *client, const struct m
     mr_timer_init(&link->rest, client->loop, on_rested);
 }
 
-void mr_link_close(struct mr_link *link)
+void mr_link_reset(struct mr_link *link)
 {
     struct mr_channel *channel = link->channel;
     link->channel = NULL;

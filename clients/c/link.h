@@ -37,7 +37,7 @@ struct mr_link {
 
 void mr_link_init(struct mr_link *link, struct mr_client *client, const struct mr_address *address);
 /* Fails what is in flight or waiting. The link can be used again. */
-void mr_link_close(struct mr_link *link);
+void mr_link_reset(struct mr_link *link);
 /* The channel, if it is ready. If not, the client is poked when that may have changed. */
 struct mr_channel *mr_link_channel(struct mr_link *link);
 /* Borrows the errand and its body until on_reply, which never runs inside this call. */
