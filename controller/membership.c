@@ -89,12 +89,12 @@ static int check_disk(const struct mr_image *image, const Mr__BrokerRecord *aski
         return MR_OK;
     if (known->is_live && is_heard)
         return mr_err_set(err, MR_ERR_DUPLICATE_BROKER_REGISTRATION,
-                          "broker id %d is in use by the broker at %s; choose another id",
+                          "broker id %d is in use by the broker at %s; choose another --id",
                           known->id, mr_address_text(&known->address).text);
     if (known->replica_count)
         return mr_err_set(err, MR_ERR_DUPLICATE_BROKER_REGISTRATION,
                           "broker id %d has %" PRId64 " partitions in another data directory; use "
-                          "that directory, choose another id, or delete their topics first",
+                          "that directory, choose another --id, or delete their topics first",
                           known->id, known->replica_count);
     if (known->is_live)
         return mr_err_set(err, MR_ERR_REQUEST_TIMED_OUT,
