@@ -82,13 +82,19 @@ void mr_loop_stop(struct mr_loop *loop)
     wake(loop);
 }
 
+void mr_loop_drain(struct mr_loop *loop)
+{
+    struct mr_loop *outer = running;
+    running = loop;
+    run_tasks(loop);
+    running = outer;
+}
+
 void mr_loop_free(struct mr_loop *loop)
 {
     if (!loop)
         return;
-    do
-        run_tasks(loop);
-    while (!TAILQ_EMPTY(&loop->posted));
+    mr_loop_drain(loop);
     event_del(&loop->wake_event);
     close(loop->wake_fd);
     event_base_free(loop->base);

@@ -16,8 +16,9 @@ enum mr_timer_precision { MR_TIMERS_COARSE, MR_TIMERS_PRECISE };
 struct mr_loop *mr_loop_new(enum mr_timer_precision precision);
 void mr_loop_run(struct mr_loop *loop);
 void mr_loop_stop(struct mr_loop *loop); /* mr_loop_run returns after the current turn. */
-/* Runs the tasks that are still queued. The loop must not be running. Accepts NULL. */
-void mr_loop_free(struct mr_loop *loop);
+/* These two run the tasks that are still queued, on a loop that is not running. */
+void mr_loop_drain(struct mr_loop *loop);
+void mr_loop_free(struct mr_loop *loop); /* Accepts NULL. */
 struct event_base *mr_loop_base(struct mr_loop *loop);
 /* Space for reads, shared by all of the loop's connections. */
 uint8_t *mr_loop_scratch(struct mr_loop *loop);

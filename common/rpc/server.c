@@ -134,14 +134,23 @@ static void hang_up(struct mr_session *session, const struct mr_err *err)
     mr_session_close(session);
 }
 
-void mr_request_fail(struct mr_request *request, const struct mr_err *err)
+void mr_request_hang_up(struct mr_request *request, const struct mr_err *err)
 {
     request->on_abandoned = NULL;
-    if (request->is_kafka && request->session)
+    if (request->session)
         hang_up(request->session, err);
+    answer(request, false);
+}
+
+void mr_request_fail(struct mr_request *request, const struct mr_err *err)
+{
+    if (request->is_kafka) {
+        mr_request_hang_up(request, err);
+        return;
+    }
     request->head.error = MR_MAX(err->code, MR_ERR_UNKNOWN_SERVER_ERROR);
     request->head.error_message = err->message;
-    answer(request, !request->is_kafka);
+    answer(request, true);
 }
 
 static size_t frame_size(void *owner, const uint8_t *data, size_t len)

@@ -31,7 +31,7 @@ struct mr_server_config {
     bool speaks_kafka;
     /* Sets no limit on a connection's open requests. For where a later one completes them. */
     bool reads_ahead;
-    /* Must answer, now or later, with exactly one of the three calls below. */
+    /* Must answer, now or later, with exactly one of the four calls below. */
     void (*handle)(struct mr_request *request);
     void (*on_session_closed)(void *context, struct mr_session *session); /* Optional. */
     void *context;
@@ -40,6 +40,7 @@ struct mr_server_config {
 /* Each of these frees the request. */
 void mr_request_reply(struct mr_request *request);
 void mr_request_finish_silently(struct mr_request *request);
+void mr_request_hang_up(struct mr_request *request, const struct mr_err *err); /* And logs why. */
 /* Refuses it as a whole. Kafka's protocol has no way to, so there the connection is closed. */
 void mr_request_fail(struct mr_request *request, const struct mr_err *err);
 
