@@ -4,6 +4,7 @@ check_PROGRAMS += %D%/unit
 TESTS += %D%/unit
 %C%_unit_CFLAGS = $(AM_CFLAGS) $(CHECK_CFLAGS)
 %C%_unit_LDADD = \
+	broker/libbroker.la \
 	clients/cli/libtext.la \
 	clients/c/libcore.la \
 	broker/cluster/liblink.la controller/libcontroller.la common/zk/libzk.la \
@@ -11,6 +12,7 @@ TESTS += %D%/unit
 %C%_unit_SOURCES = %D%/unit.c %D%/unit.h \
 	%D%/cli_args_test.c %D%/cli_forms_test.c \
 	%D%/client_test.c \
+	%D%/log_test.c %D%/wire_test.c \
 	%D%/outbox_test.c \
 	%D%/record_test.c \
 	%D%/link_test.c \

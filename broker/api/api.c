@@ -1,0 +1,62 @@
+#include "broker/api/api.h"
+
+#define HANDLERS(X)                                    \
+    X(PRODUCE, mr_api_produce)                         \
+    X(FETCH, mr_api_fetch)                             \
+    X(LIST_OFFSETS, mr_api_list_offsets)               \
+    X(METADATA, mr_api_metadata)                       \
+    X(FIND_COORDINATOR, mr_api_find_coordinator)       \
+    X(API_VERSIONS, mr_api_versions)                   \
+    X(CREATE_TOPICS, mr_api_create_topics)             \
+    X(DELETE_TOPICS, mr_api_delete_topics)             \
+    X(INIT_PRODUCER_ID, mr_api_init_producer_id)       \
+    X(DESCRIBE_CONFIGS, mr_api_describe_configs)       \
+    X(ALTER_CONFIGS, mr_api_alter_configs)             \
+    X(CREATE_PARTITIONS, mr_api_create_partitions)     \
+    X(INCREMENTAL_ALTER_CONFIGS, mr_api_alter_configs) \
+    X(DESCRIBE_CLUSTER, mr_api_describe_cluster)
+
+#define NAME(api, handler) MR_API_OF(api),
+const mr_api mr_api_served[] = {HANDLERS(NAME) 0};
+
+#define CASE(api, handler) \
+    case MR_API_OF(api): handler(request, request->in, request->out); break;
+
+void mr_api_handle(struct mr_request *request)
+{
+    switch (request->head.api) {
+        HANDLERS(CASE)
+    default:
+        mr_request_fail(request, &(struct mr_err){MR_ERR_UNSUPPORTED_VERSION,
+                                                  "this request is for the controller"});
+    }
+}
+
+struct mr_view *mr_worker_view(struct mr_worker *worker)
+{
+    struct mr_services *services = worker->services;
+    struct mr_view *old = worker->view;
+    if (old != services->view) {
+        pthread_mutex_lock(&services->view_lock);
+        worker->view = mr_view_retain(services->view);
+        pthread_mutex_unlock(&services->view_lock);
+        mr_view_release(old);
+    }
+    return worker->view;
+}
+
+static void start_sync(struct mr_task *task)
+{
+    struct mr_worker *worker = MR_CONTAINER(task, struct mr_worker, start_sync);
+    worker->start_sync_is_queued = false;
+    mr_disk_start_sync(worker->services->disk);
+}
+
+void mr_worker_sync_soon(struct mr_worker *worker)
+{
+    if (worker->start_sync_is_queued)
+        return;
+    worker->start_sync_is_queued = true;
+    worker->start_sync.run = start_sync;
+    mr_loop_post(worker->loop, &worker->start_sync);
+}

@@ -1,0 +1,91 @@
+/* The broker's requests, a file each, and what their handlers have to work with. A handler runs on
+ * the loop that read its request, and knows neither protocol. */
+#pragma once
+
+#include "broker/cluster/link.h"
+#include "broker/config.h"
+#include "broker/replica/view.h"
+#include "common/record/compress.h"
+#include "common/rpc/server.h"
+
+/* Shared by all loops. */
+struct mr_services {
+    const struct mr_broker_config *config;
+    struct mr_disk *disk;
+    struct mr_pool *pool;
+    struct mr_loop *control_loop;
+    struct mr_link *link; /* Only for the control loop. NULL while the broker stops. */
+    atomic_uint_least64_t producer_ids_given;
+
+    pthread_mutex_t view_lock; /* Held to replace the view or to take a reference to it. */
+    struct mr_view *_Atomic view;
+};
+
+/* One loop's own: a request's context. */
+struct mr_worker {
+    struct mr_services *services;
+    struct mr_loop *loop;
+    struct mr_view *view;
+    struct mr_codecs codecs;
+    struct mr_task start_sync;
+    bool start_sync_is_queued;
+};
+
+void mr_api_handle(struct mr_request *request);
+/* Every request that mr_api_handle serves. Ends with 0. */
+extern const mr_api mr_api_served[];
+
+/* The newest view. It is valid until the next call on this loop. */
+struct mr_view *mr_worker_view(struct mr_worker *worker);
+/* Starts a sync round once this turn's appends are all made. */
+void mr_worker_sync_soon(struct mr_worker *worker);
+
+static inline struct mr_worker *mr_worker_of(const struct mr_request *request)
+{
+    return request->context;
+}
+
+static inline const struct mr_broker_config *mr_config_of(const struct mr_request *request)
+{
+    return mr_worker_of(request)->services->config;
+}
+
+/* Puts an error into a part of the response. */
+#define MR_REPORT(request, part, err)                                  \
+    ((part)->error = MR_MAX((err)->code, MR_ERR_UNKNOWN_SERVER_ERROR), \
+     (part)->error_message = mr_arena_strdup(&(request)->arena, (err)->message))
+
+void mr_api_produce(struct mr_request *req, const Mr__ProduceRequest *in, Mr__ProduceResponse *out);
+void mr_api_fetch(struct mr_request *req, const Mr__FetchRequest *in, Mr__FetchResponse *out);
+void mr_api_list_offsets(struct mr_request *req, const Mr__ListOffsetsRequest *in,
+                         Mr__ListOffsetsResponse *out);
+void mr_api_metadata(struct mr_request *req, Mr__MetadataRequest *in, Mr__MetadataResponse *out);
+void mr_api_find_coordinator(struct mr_request *req, const Mr__FindCoordinatorRequest *in,
+                             Mr__FindCoordinatorResponse *out);
+void mr_api_versions(struct mr_request *req, const Mr__ApiVersionsRequest *in,
+                     Mr__ApiVersionsResponse *out);
+void mr_api_create_topics(struct mr_request *req, Mr__CreateTopicsRequest *in,
+                          Mr__TopicResults *out);
+void mr_api_delete_topics(struct mr_request *req, Mr__DeleteTopicsRequest *in,
+                          Mr__TopicResults *out);
+void mr_api_create_partitions(struct mr_request *req, Mr__CreatePartitionsRequest *in,
+                              Mr__TopicResults *out);
+void mr_api_init_producer_id(struct mr_request *req, const Mr__InitProducerIdRequest *in,
+                             Mr__InitProducerIdResponse *out);
+void mr_api_describe_configs(struct mr_request *req, const Mr__DescribeConfigsRequest *in,
+                             Mr__ConfigResults *out);
+void mr_api_alter_configs(struct mr_request *req, Mr__AlterConfigsRequest *in,
+                          Mr__ConfigResults *out);
+void mr_api_describe_cluster(struct mr_request *req, const Mr__DescribeClusterRequest *in,
+                             Mr__DescribeClusterResponse *out);
+
+/* For handlers that share a part of their answer. */
+
+void mr_api_apply_topic_defaults(const struct mr_broker_config *config, Mr__TopicSpec *spec);
+/* Every setting of a topic that has these of its own. Sets the array, and returns its length. */
+size_t mr_api_describe_topic(struct mr_request *req, const struct mr_settings *own,
+                             Mr__ConfigEntry ***entries);
+size_t mr_api_list_brokers(struct mr_request *req, const struct mr_image *image, bool with_fenced,
+                           Mr__Broker ***brokers);
+/* Kafka's bits for the operations that a client may perform, which today are all of them. */
+enum { MR_ALL_TOPIC_OPERATIONS = 0xdf8, MR_ALL_CLUSTER_OPERATIONS = 0x1fa0 };

@@ -1,0 +1,249 @@
+/* A fetch first finds each partition's range, and waits if they add up to too little. It then
+ * attaches the bytes. If any are not in memory, all that is done again on a thread that may wait.
+ */
+#include "broker/api/plain_records.h"
+#include "broker/api/wait.h"
+#include "broker/log/reader.h"
+#include "common/base/clock.h"
+
+/* Below this, copying a range so that it leaves in one write with the others beats sendfile. */
+enum { MIN_SENDFILE_BYTES = 32 * 1024 };
+
+struct part {
+    const Mr__FetchTopic *topic;
+    const Mr__FetchPartition *in;
+    Mr__FetchedPartition *out;
+    struct mr_partition *partition;
+    int32_t leader_epoch;
+    struct mr_range range;
+    struct mr_slice slice;
+};
+
+struct fetch {
+    struct mr_request *req;
+    const Mr__FetchRequest *in;
+    struct part *parts;
+    size_t part_count, max_bytes;
+    int64_t deadline_ms;
+    bool is_final; /* Whether to answer with whatever there is. */
+    enum { ANSWERED, TOO_LITTLE, NOT_IN_MEMORY } outcome;
+    struct mr_wait wait;
+    struct mr_errand errand;
+};
+
+static int find_range(struct part *part, const struct mr_topic *topic, struct mr_read read,
+                      struct mr_err *err)
+{
+    struct mr_bounds bounds;
+    if (!(part->partition = mr_topic_partition(topic, part->in->index, err)) ||
+        mr_partition_bounds(part->partition, part->in->leader_epoch, &bounds, err) != MR_OK)
+        return err->code;
+    read.offset = part->in->offset;
+    read.end_offset = bounds.committed.offset;
+    read.max_bytes = MR_MIN(read.max_bytes, (size_t)MR_MAX(part->in->max_bytes, 0));
+    if (read.offset < bounds.start_offset || read.offset > bounds.end_offset)
+        return mr_err_set(err, MR_ERR_OFFSET_OUT_OF_RANGE,
+                          "offset %" PRId64 " is outside the partition's %" PRId64 " to %" PRId64,
+                          read.offset, bounds.start_offset, read.end_offset);
+    part->leader_epoch = bounds.leader_epoch;
+    part->out->high_watermark = part->out->last_stable_offset = read.end_offset;
+    part->out->log_start_offset = bounds.start_offset;
+    if (read.offset >= read.end_offset)
+        return MR_OK;
+    if (!read.at_least_one && read.max_bytes < MR_BATCH_HEADER_BYTES) {
+        part->range.more_follow = true;
+        return MR_OK;
+    }
+    return mr_log_find_range(part->partition->log, &read, &part->range, err);
+}
+
+static void report(struct fetch *fetch, struct part *part, const struct mr_err *err)
+{
+    enum { FIRST_VERSION_WITH_STORAGE_ERRORS = 6 };
+    MR_REPORT(fetch->req, part->out, err);
+    if (err->code == MR_ERR_KAFKA_STORAGE_ERROR && fetch->req->is_kafka &&
+        fetch->req->head.kafka_version < FIRST_VERSION_WITH_STORAGE_ERRORS)
+        part->out->error = MR_ERR_NOT_LEADER_OR_FOLLOWER;
+    part->out->high_watermark = part->out->last_stable_offset = part->out->log_start_offset = -1;
+    part->range.len = 0;
+}
+
+static void find_ranges(struct fetch *fetch, const struct mr_view *view, bool may_wait)
+{
+    const struct mr_topic *topic = NULL;
+    struct mr_err err;
+    size_t bytes = 0;
+    bool enough = fetch->is_final || !fetch->part_count;
+    for (struct part *part = fetch->parts; part < fetch->parts + fetch->part_count; part++) {
+        if (part == fetch->parts || part->topic != part[-1].topic) {
+            struct mr_id id = mr_id_from(part->topic->topic_id);
+            topic = mr_view_topic(view, part->topic->name, &id, &err);
+        }
+        struct mr_read read = {.max_bytes = fetch->max_bytes - MR_MIN(bytes, fetch->max_bytes),
+                               .at_least_one = !bytes,
+                               .may_wait = may_wait};
+        part->range = (struct mr_range){0};
+        part->out->error = MR_OK;
+        part->out->error_message = NULL;
+        int rc = topic ? find_range(part, topic, read, &err) : err.code;
+        if (rc == MR_READ_WOULD_WAIT) {
+            fetch->outcome = NOT_IN_MEMORY;
+            return;
+        }
+        if (rc != MR_OK)
+            report(fetch, part, &err);
+        bytes += part->range.len;
+        enough |= rc != MR_OK || part->range.more_follow;
+    }
+    fetch->outcome = enough || (int64_t)bytes >= fetch->in->min_bytes ? ANSWERED : TOO_LITTLE;
+}
+
+static int load(struct part *part, bool as_memory, bool may_wait, struct mr_err *err)
+{
+    const struct mr_range *range = &part->range;
+    struct mr_slice slice = {.len = range->len, .position = range->position};
+    int rc;
+    if (as_memory || range->len < MIN_SENDFILE_BYTES) {
+        slice.data = slice.owner = mr_alloc(range->len);
+        slice.release = free;
+        if ((rc = mr_range_copy(range, slice.owner, may_wait, err)) != MR_OK)
+            free(slice.owner);
+    } else {
+        slice.owner = range->segment;
+        slice.release = mr_range_unpin;
+        rc = mr_range_pin(range, may_wait, &slice.fd, err);
+    }
+    if (rc == MR_OK)
+        part->slice = slice;
+    return rc;
+}
+
+static void unload(struct part *part)
+{
+    if (part->slice.release)
+        part->slice.release(part->slice.owner);
+    part->slice = (struct mr_slice){0};
+}
+
+static void load_ranges(struct fetch *fetch, bool may_wait)
+{
+    struct mr_err err;
+    for (struct part *part = fetch->parts; part < fetch->parts + fetch->part_count; part++) {
+        int rc = part->range.len ? load(part, fetch->in->as_list, may_wait, &err) : MR_OK;
+        if (rc == MR_READ_WOULD_WAIT) {
+            while (part > fetch->parts)
+                unload(--part);
+            fetch->outcome = NOT_IN_MEMORY;
+            return;
+        }
+        if (rc != MR_OK)
+            report(fetch, part, &err);
+    }
+}
+
+static void attach_records(struct fetch *fetch)
+{
+    struct mr_arena *arena = &fetch->req->arena;
+    size_t limit = arena->used_bytes + fetch->max_bytes;
+    bool is_first = true;
+    for (struct part *part = fetch->parts; part < fetch->parts + fetch->part_count; part++) {
+        struct mr_err err;
+        if (!part->slice.len)
+            continue;
+        if (!fetch->in->as_list) {
+            part->out->records = mr_records_new(arena, part->slice);
+            continue;
+        }
+        if ((is_first || arena->used_bytes < limit) &&
+            mr_plain_from_batches(arena, part->slice.data, part->slice.len, part->in->offset,
+                                  limit - arena->used_bytes, &part->out->records, &err) != MR_OK)
+            report(fetch, part, &err);
+        is_first = false;
+        unload(part);
+    }
+}
+
+static void attempt(struct fetch *fetch, const struct mr_view *view, bool may_wait)
+{
+    find_ranges(fetch, view, may_wait);
+    if (fetch->outcome == ANSWERED)
+        load_ranges(fetch, may_wait);
+    if (fetch->outcome == ANSWERED)
+        attach_records(fetch);
+}
+
+static void proceed(struct fetch *fetch)
+{
+    if (fetch->outcome == ANSWERED) {
+        mr_request_reply(fetch->req);
+    } else if (!fetch->req->session) {
+        mr_request_finish_silently(fetch->req);
+    } else if (fetch->outcome == NOT_IN_MEMORY) {
+        mr_errand_start(&fetch->errand);
+    } else {
+        fetch->wait.count = 0;
+        for (struct part *part = fetch->parts; part < fetch->parts + fetch->part_count; part++)
+            mr_wait_add(&fetch->wait, part->partition, part->leader_epoch,
+                        part->out->high_watermark + 1, NULL);
+        mr_wait_start(&fetch->wait, MR_WAIT_FOR_ANY, fetch->deadline_ms - mr_now_ms());
+    }
+}
+
+static void try_on_loop(struct fetch *fetch)
+{
+    fetch->is_final = mr_now_ms() >= fetch->deadline_ms;
+    if (fetch->in->as_list) /* Unpacking records takes too long for a loop. */
+        fetch->outcome = NOT_IN_MEMORY;
+    else
+        attempt(fetch, mr_worker_view(mr_worker_of(fetch->req)), false);
+    proceed(fetch);
+}
+
+static void on_woken(struct mr_wait *wait)
+{
+    try_on_loop(MR_CONTAINER(wait, struct fetch, wait));
+}
+
+static void try_on_pool(struct mr_errand *errand)
+{
+    attempt(MR_CONTAINER(errand, struct fetch, errand), errand->view, true);
+}
+
+static void on_errand_done(struct mr_errand *errand)
+{
+    proceed(MR_CONTAINER(errand, struct fetch, errand));
+}
+
+/* Session id 0 in the response tells the client to name every partition each time. */
+void mr_api_fetch(struct mr_request *req, const Mr__FetchRequest *in, Mr__FetchResponse *out)
+{
+    if (in->session_epoch > 0) {
+        out->error = MR_ERR_FETCH_SESSION_ID_NOT_FOUND;
+        mr_request_reply(req);
+        return;
+    }
+    struct fetch *fetch = MR_ARENA_NEW(&req->arena, struct fetch, 1);
+    fetch->req = req;
+    fetch->in = in;
+    fetch->max_bytes = (size_t)MR_MIN(MR_MAX(in->max_bytes, 0), mr_config_of(req)->max_fetch_bytes);
+    fetch->deadline_ms = mr_now_ms() + in->max_wait_ms;
+    fetch->errand = (struct mr_errand){req, try_on_pool, .done = on_errand_done};
+    for (size_t t = 0; t < in->n_topics; t++)
+        fetch->part_count += in->topics[t]->n_partitions;
+    mr_wait_init(&fetch->wait, req, fetch->part_count, on_woken);
+
+    struct part *part = fetch->parts = MR_ARENA_NEW(&req->arena, struct part, fetch->part_count);
+    MR_REPEAT(&req->arena, out, topics, fetched_topic, in->n_topics);
+    for (size_t t = 0; t < in->n_topics; t++) {
+        const Mr__FetchTopic *asked = in->topics[t];
+        out->topics[t]->name = asked->name;
+        out->topics[t]->topic_id = asked->topic_id;
+        MR_REPEAT(&req->arena, out->topics[t], partitions, fetched_partition, asked->n_partitions);
+        for (size_t p = 0; p < asked->n_partitions; p++, part++) {
+            *part =
+                (struct part){asked, asked->partitions[p], .out = out->topics[t]->partitions[p]};
+            part->out->index = part->in->index;
+        }
+    }
+    try_on_loop(fetch);
+}

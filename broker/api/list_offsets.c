@@ -1,0 +1,84 @@
+#include "broker/api/wait.h"
+#include "broker/log/reader.h"
+
+enum { LATEST = -1, EARLIEST = -2, GREATEST_TIMESTAMP = -3, EARLIEST_LOCAL = -4 };
+
+/* Only a question about time reads the log. */
+static bool is_about_time(int64_t question)
+{
+    return question >= 0 || question == GREATEST_TIMESTAMP;
+}
+
+static int answer(const struct mr_topic *topic, struct mr_codecs *codecs,
+                  const Mr__OffsetsPartition *in, Mr__OffsetsPartition *out, struct mr_err *err)
+{
+    struct mr_partition *partition = mr_topic_partition(topic, in->index, err);
+    struct mr_bounds bounds;
+    if (!partition || mr_partition_bounds(partition, in->leader_epoch, &bounds, err) != MR_OK)
+        return err->code;
+    int64_t question = in->timestamp_ms;
+    if (question == LATEST) {
+        out->offset = bounds.committed.offset;
+    } else if (question == EARLIEST || question == EARLIEST_LOCAL) {
+        out->offset = bounds.start_offset;
+    } else if (is_about_time(question)) {
+        int64_t from_ms = question >= 0 ? question : MR_MAX(bounds.committed.max_timestamp_ms, 0);
+        if (mr_log_find_time(partition->log, codecs, from_ms, &out->offset, &out->timestamp_ms,
+                             err) != MR_OK)
+            return err->code;
+        if (out->offset >= bounds.committed.offset)
+            out->offset = out->timestamp_ms = -1;
+    }
+    if (out->offset >= 0)
+        out->leader_epoch = bounds.leader_epoch;
+    return MR_OK;
+}
+
+static void answer_all(struct mr_request *req, const struct mr_view *view)
+{
+    const Mr__ListOffsetsRequest *in = req->in;
+    Mr__ListOffsetsResponse *out = req->out;
+    struct mr_codecs codecs = {0};
+    struct mr_err err;
+    for (size_t t = 0; t < in->n_topics; t++) {
+        const Mr__OffsetsTopic *asked = in->topics[t];
+        const struct mr_topic *topic = mr_view_topic(view, asked->name, NULL, &err);
+        out->topics[t]->name = asked->name;
+        MR_REPEAT(&req->arena, out->topics[t], partitions, offsets_partition, asked->n_partitions);
+        for (size_t p = 0; p < asked->n_partitions; p++) {
+            Mr__OffsetsPartition *result = out->topics[t]->partitions[p];
+            result->index = asked->partitions[p]->index;
+            if (!topic || answer(topic, &codecs, asked->partitions[p], result, &err) != MR_OK)
+                MR_REPORT(req, result, &err);
+        }
+    }
+    mr_codecs_free(&codecs);
+}
+
+static void answer_on_pool(struct mr_errand *errand)
+{
+    answer_all(errand->request, errand->view);
+}
+
+static void reply(struct mr_errand *errand)
+{
+    mr_request_reply(errand->request);
+}
+
+void mr_api_list_offsets(struct mr_request *req, const Mr__ListOffsetsRequest *in,
+                         Mr__ListOffsetsResponse *out)
+{
+    MR_REPEAT(&req->arena, out, topics, offsets_topic, in->n_topics);
+    bool reads_logs = false;
+    for (size_t t = 0; t < in->n_topics; t++)
+        for (size_t p = 0; p < in->topics[t]->n_partitions; p++)
+            reads_logs |= is_about_time(in->topics[t]->partitions[p]->timestamp_ms);
+    if (reads_logs) {
+        struct mr_errand *errand = MR_ARENA_NEW(&req->arena, struct mr_errand, 1);
+        *errand = (struct mr_errand){req, answer_on_pool, .done = reply};
+        mr_errand_start(errand);
+    } else {
+        answer_all(req, mr_worker_view(mr_worker_of(req)));
+        mr_request_reply(req);
+    }
+}

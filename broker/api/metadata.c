@@ -1,0 +1,141 @@
+#include "broker/api/wait.h"
+
+static void describe_partition(struct mr_arena *arena, const struct mr_image *image,
+                               const struct mr_partition_info *info, Mr__MetadataPartition *out)
+{
+    out->leader = info->leader;
+    out->leader_epoch = info->leader_epoch;
+    if (info->leader == MR_NO_BROKER)
+        out->error = MR_ERR_LEADER_NOT_AVAILABLE;
+    out->replicas = MR_ARENA_NEW(arena, int32_t, (size_t)3 * info->replica_count);
+    out->in_sync_replicas = out->replicas + info->replica_count;
+    out->offline_replicas = out->in_sync_replicas + info->replica_count;
+    for (size_t i = 0; i < info->replica_count; i++) {
+        int32_t id = out->replicas[out->n_replicas++] = info->replicas[i];
+        const struct mr_broker_info *broker = mr_image_broker(image, id);
+        if (info->in_sync >> i & 1)
+            out->in_sync_replicas[out->n_in_sync_replicas++] = id;
+        if (!broker || !broker->is_live)
+            out->offline_replicas[out->n_offline_replicas++] = id;
+    }
+}
+
+static void describe_topic(struct mr_request *req, const struct mr_image *image,
+                           const struct mr_topic_info *info, Mr__MetadataTopic *out)
+{
+    out->name = mr_arena_strdup(&req->arena, info->name);
+    out->topic_id = mr_id_bytes(&req->arena, &info->id);
+    if (((const Mr__MetadataRequest *)req->in)->include_topic_operations)
+        out->authorized_operations = MR_ALL_TOPIC_OPERATIONS;
+    MR_REPEAT(&req->arena, out, partitions, metadata_partition, (size_t)info->partition_count);
+    for (int32_t i = 0; i < info->partition_count; i++) {
+        out->partitions[i]->index = i;
+        describe_partition(&req->arena, image, &info->partitions[i], out->partitions[i]);
+    }
+}
+
+/* Why a topic is still missing after the controller was asked for it. */
+static void explain_creation(const Mr__TopicResults *created, size_t *next, const char *name,
+                             const struct mr_err *call_failure, struct mr_err *err)
+{
+    while (created && *next < created->n_topics && strcmp(created->topics[*next]->name, name) < 0)
+        ++*next;
+    const Mr__TopicResult *result =
+        created && *next < created->n_topics ? created->topics[*next] : NULL;
+    if (!created)
+        mr_err_format(err, MR_ERR_LEADER_NOT_AVAILABLE, "cannot create \"%s\" now: %s", name,
+                      call_failure->message);
+    else if (result && strcmp(result->name, name) == 0 && result->error &&
+             result->error != MR_ERR_TOPIC_ALREADY_EXISTS)
+        mr_err_format(
+            err, mr_code_is_retriable(result->error) ? MR_ERR_LEADER_NOT_AVAILABLE : result->error,
+            "cannot create \"%s\": %s", name, result->error_message ? result->error_message : "");
+}
+
+/* Both arguments are NULL unless the controller was asked to create topics. */
+static void reply(struct mr_request *req, void *created, const struct mr_err *call_failure)
+{
+    const Mr__MetadataRequest *in = req->in;
+    Mr__MetadataResponse *out = req->out;
+    const struct mr_view *view = mr_worker_view(mr_worker_of(req));
+    const struct mr_image *image = view->image;
+    out->n_brokers = mr_api_list_brokers(req, image, false, &out->brokers);
+    out->cluster_id = mr_arena_strdup(&req->arena, mr_id_text(&image->cluster_id).text);
+    out->controller_id = (int32_t)mr_config_of(req)->id;
+    if (in->include_cluster_operations)
+        out->authorized_operations = MR_ALL_CLUSTER_OPERATIONS;
+
+    MR_REPEAT(&req->arena, out, topics, metadata_topic,
+              in->all_topics ? image->topic_count : in->n_topics);
+    for (size_t i = 0, next_created = 0; i < out->n_topics; i++) {
+        if (in->all_topics) {
+            describe_topic(req, image, image->topics[i], out->topics[i]);
+            continue;
+        }
+        const Mr__TopicName *asked = in->topics[i];
+        struct mr_id id = mr_id_from(asked->topic_id);
+        struct mr_err err;
+        const struct mr_topic *topic = mr_view_topic(view, asked->name, &id, &err);
+        if (topic) {
+            describe_topic(req, image, topic->info, out->topics[i]);
+            continue;
+        }
+        if (!mr_id_is_set(&id) && mr_topic_name_check(asked->name, &err) == MR_OK && call_failure)
+            explain_creation(created, &next_created, asked->name, call_failure, &err);
+        out->topics[i]->name = mr_id_is_set(&id) ? NULL : asked->name;
+        out->topics[i]->topic_id = asked->topic_id;
+        MR_REPORT(req, out->topics[i], &err);
+    }
+    mr_request_reply(req);
+}
+
+static int compare_topics(const void *left, const void *right)
+{
+    const Mr__TopicName *a = *(Mr__TopicName *const *)left, *b = *(Mr__TopicName *const *)right;
+    struct mr_id a_id = mr_id_from(a->topic_id), b_id = mr_id_from(b->topic_id);
+    int order = memcmp(&a_id, &b_id, sizeof a_id);
+    return order || mr_id_is_set(&a_id) ? order : strcmp(a->name, b->name);
+}
+
+/* Repeats are dropped, or a small request could ask for a huge answer. */
+static void sort_topics(Mr__MetadataRequest *in)
+{
+    size_t count = 0;
+    if (in->n_topics)
+        qsort(in->topics, in->n_topics, sizeof(Mr__TopicName *), compare_topics);
+    for (size_t i = 0; i < in->n_topics; i++)
+        if (!count || compare_topics(&in->topics[count - 1], &in->topics[i]) != 0)
+            in->topics[count++] = in->topics[i];
+    in->n_topics = count;
+}
+
+static Mr__CreateTopicsRequest *missing_topics(struct mr_request *req,
+                                               const Mr__MetadataRequest *in)
+{
+    const struct mr_image *image = mr_worker_view(mr_worker_of(req))->image;
+    Mr__CreateTopicsRequest *create = MR_MESSAGE(&req->arena, create_topics_request);
+    create->topics = MR_ARENA_NEW(&req->arena, Mr__TopicSpec *, in->n_topics);
+    for (size_t i = 0; i < in->n_topics; i++) {
+        const Mr__TopicName *asked = in->topics[i];
+        if (asked->topic_id.len || mr_image_find_topic(image, asked->name) >= 0 ||
+            mr_topic_name_check(asked->name, &(struct mr_err){0}) != MR_OK)
+            continue;
+        Mr__TopicSpec *spec = create->topics[create->n_topics++] =
+            MR_MESSAGE(&req->arena, topic_spec);
+        spec->name = asked->name;
+        mr_api_apply_topic_defaults(mr_config_of(req), spec);
+    }
+    return create->n_topics ? create : NULL;
+}
+
+void mr_api_metadata(struct mr_request *req, Mr__MetadataRequest *in,
+                     MR_UNUSED Mr__MetadataResponse *out)
+{
+    sort_topics(in);
+    bool may_create = in->allow_auto_create && mr_config_of(req)->auto_create_topics;
+    Mr__CreateTopicsRequest *create = may_create ? missing_topics(req, in) : NULL;
+    if (create)
+        mr_forward(req, MR_API_OF(CREATE_TOPICS), create, reply);
+    else
+        reply(req, NULL, NULL);
+}

@@ -1,0 +1,214 @@
+#include "broker/broker.h"
+
+#include <sys/resource.h>
+
+#include "broker/api/api.h"
+#include "common/base/say.h"
+#include "common/net/listener.h"
+
+enum { MAX_OPEN_SEGMENT_FILES = 4096 };
+
+struct server_thread {
+    struct mr_worker worker;
+    struct mr_server *server;
+    pthread_t thread;
+};
+
+struct mr_broker {
+    struct mr_services services;
+    struct mr_listener *listener;
+    struct server_thread *threads;
+    size_t thread_count, next_thread;
+    struct mr_err failure;
+};
+
+/* From the control loop to a serving one: a new connection, or -1 to say that the view is new. */
+struct handover {
+    struct mr_task task;
+    struct server_thread *to;
+    int fd;
+};
+
+static void take_over(struct mr_task *task)
+{
+    struct handover *handover = MR_CONTAINER(task, struct handover, task);
+    if (handover->fd >= 0)
+        mr_server_adopt(handover->to->server, handover->fd);
+    else /* An idle loop must not keep deleted topics alive. */
+        mr_worker_view(&handover->to->worker);
+    free(handover);
+}
+
+static void hand_over(struct server_thread *to, int fd)
+{
+    struct handover *handover = MR_NEW(struct handover);
+    *handover = (struct handover){{.run = take_over}, to, fd};
+    mr_loop_post(to->worker.loop, &handover->task);
+}
+
+static void on_accepted(void *owner, int fd)
+{
+    struct mr_broker *broker = owner;
+    hand_over(&broker->threads[broker->next_thread++ % broker->thread_count], fd);
+}
+
+static void *serve(void *argument)
+{
+    struct server_thread *self = argument;
+    mr_loop_run(self->worker.loop);
+    return NULL;
+}
+
+static void start_thread(struct mr_broker *broker, struct server_thread *thread)
+{
+    const struct mr_broker_config *config = broker->services.config;
+    thread->worker.services = &broker->services;
+    thread->worker.loop = mr_loop_new(MR_TIMERS_COARSE);
+    thread->server = mr_server_new(&(struct mr_server_config){
+        .loop = thread->worker.loop,
+        .max_frame_bytes = (size_t)config->max_request_bytes,
+        .max_buffered_bytes = (size_t)config->max_queued_bytes / (size_t)config->network_threads,
+        .speaks_kafka = true,
+        .handle = mr_api_handle,
+        .context = &thread->worker,
+    });
+    thread->thread = mr_thread_start("mr-loop", serve, thread);
+}
+
+static void give_up(void *owner, const struct mr_err *err)
+{
+    struct mr_broker *broker = owner;
+    if (broker->failure.code == MR_OK)
+        broker->failure = *err;
+    mr_loop_stop(broker->services.control_loop);
+}
+
+static int start_serving(struct mr_broker *broker, struct mr_err *err)
+{
+    const struct mr_broker_config *config = broker->services.config;
+    broker->thread_count = (size_t)config->network_threads;
+    broker->threads = mr_calloc(broker->thread_count, sizeof *broker->threads);
+    for (size_t i = 0; i < broker->thread_count; i++)
+        start_thread(broker, &broker->threads[i]);
+    if (mr_listener_start(broker->listener, broker->services.control_loop, on_accepted, broker,
+                          err) != MR_OK)
+        return err->code;
+    mr_info("broker %" PRId64 " is ready on %s, with its data in %s", config->id,
+            mr_address_text(&config->listen).text, config->data_dir);
+    return MR_OK;
+}
+
+static void on_image(void *owner, const struct mr_image *image)
+{
+    struct mr_broker *broker = owner;
+    struct mr_services *services = &broker->services;
+    struct mr_view *old = services->view;
+    struct mr_err err;
+    if (broker->failure.code != MR_OK)
+        return;
+    if (!old && mr_disk_join(services->disk, &image->cluster_id, &err) != MR_OK) {
+        give_up(broker, &err);
+        return;
+    }
+    struct mr_host host = {(int32_t)services->config->id, services->disk,
+                           &services->config->topic_defaults};
+    struct mr_view *view = mr_view_next(&host, old, image);
+    pthread_mutex_lock(&services->view_lock);
+    services->view = view;
+    pthread_mutex_unlock(&services->view_lock);
+    for (size_t i = 0; i < broker->thread_count; i++)
+        hand_over(&broker->threads[i], -1);
+    if (!old && start_serving(broker, &err) != MR_OK)
+        give_up(broker, &err);
+    mr_view_release(old);
+}
+
+/* Raises the limit on descriptors as far as it goes, and leaves most of them to connections. */
+static size_t segment_file_allowance(void)
+{
+    struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+    return MR_MIN(limit.rlim_cur / 3, MAX_OPEN_SEGMENT_FILES);
+}
+
+int mr_broker_open(struct mr_broker_config *config, struct mr_loop *loop, struct mr_broker **out,
+                   struct mr_err *err)
+{
+    struct mr_broker *broker = MR_NEW(struct mr_broker);
+    struct mr_disk_config disk = {config->data_dir,           (int32_t)config->id,
+                                  config->standalone,         config->journal_bytes,
+                                  config->producer_expiry_ms, segment_file_allowance()};
+    if (mr_listener_bind(&config->listen, &broker->listener, err) != MR_OK ||
+        mr_disk_open(&disk, &broker->services.disk, err) != MR_OK) {
+        mr_listener_close(broker->listener);
+        free(broker);
+        return err->code;
+    }
+    if (!config->advertised.port)
+        config->advertised.port = config->listen.port;
+    broker->services.config = config;
+    broker->services.control_loop = loop;
+    broker->services.pool = mr_pool_new((size_t)config->io_threads);
+    pthread_mutex_init(&broker->services.view_lock, NULL);
+    *out = broker;
+    return MR_OK;
+}
+
+struct mr_disk *mr_broker_disk(struct mr_broker *broker)
+{
+    return broker->services.disk;
+}
+
+void mr_broker_start(struct mr_broker *broker, int controller_fd)
+{
+    const struct mr_broker_config *config = broker->services.config;
+    const struct mr_identity *identity = mr_disk_identity(broker->services.disk);
+    broker->services.link = mr_link_open(&(struct mr_link_config){
+        .loop = broker->services.control_loop,
+        .pool = broker->services.pool,
+        .zookeeper = config->zookeeper,
+        .session_timeout_ms = config->zookeeper_session_timeout_ms,
+        .connect_timeout_ms = config->zookeeper_connect_timeout_ms,
+        .controller_fd = controller_fd,
+        .broker_id = (int32_t)config->id,
+        .address = config->advertised,
+        .rack = config->rack,
+        .cluster_id = identity->cluster_id,
+        .disk_id = identity->disk_id,
+        .on_image = on_image,
+        .on_refused = give_up,
+        .owner = broker,
+    });
+}
+
+/* Requests that wait are answered into the void, as each thing that they wait for ends. */
+int mr_broker_close(struct mr_broker *broker, struct mr_err *err)
+{
+    struct mr_services *services = &broker->services;
+    struct server_thread *end = broker->threads + broker->thread_count;
+    mr_listener_close(broker->listener);
+    for (struct server_thread *thread = broker->threads; thread < end; thread++) {
+        mr_loop_stop(thread->worker.loop);
+        pthread_join(thread->thread, NULL);
+        mr_loop_drain(thread->worker.loop);
+        mr_server_free(thread->server);
+    }
+    mr_link_close(services->link);
+    services->link = NULL;
+    mr_loop_drain(services->control_loop);
+    mr_pool_free(services->pool);
+    mr_disk_stop(services->disk);
+    for (struct server_thread *thread = broker->threads; thread < end; thread++) {
+        mr_loop_free(thread->worker.loop);
+        mr_view_release(thread->worker.view);
+        mr_codecs_free(&thread->worker.codecs);
+    }
+    mr_view_release(services->view);
+    mr_disk_close(services->disk);
+    *err = broker->failure;
+    free(broker->threads);
+    free(broker);
+    return err->code;
+}

@@ -1,0 +1,122 @@
+#include "broker/config.h"
+
+#include <sched.h>
+#include <stdio.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "broker/log/journal.h"
+
+enum { DEFAULT_PORT = 9092 };
+
+#define FIELD(member) .field = offsetof(struct mr_broker_config, member)
+#define TEXT(member) .type = MR_OPTION_TEXT, FIELD(member)
+#define BOOL(member, value) .type = MR_OPTION_BOOL, FIELD(member), .initial = #value
+#define INT(member, value, low, high) \
+    .type = MR_OPTION_INT, FIELD(member), .initial = #value, .min = (low), .max = (high)
+
+const struct mr_option mr_broker_options[] = {
+    {"standalone", BOOL(standalone, false),
+     .doc = "Whether to run alone, with the controller built in and no ZooKeeper."},
+    {"broker.id", "node.id", INT(id, -1, -1, INT32_MAX),
+     .doc = "The broker's number, unique in its cluster. A standalone broker defaults to 0."},
+    {"log.dirs", "log.dir", TEXT(data_dir),
+     .doc = "The data directory; only one. A standalone broker defaults to ./millrace-data."},
+    {"listeners", TEXT(listeners), .initial = "127.0.0.1:9092",
+     .doc = "Where to listen, for both protocols. An empty host means every interface. A "
+            "CONTROLLER listener in the list is passed over."},
+    {"advertised.listeners", TEXT(advertised_listeners),
+     .doc = "Where clients are told to connect. Defaults to listeners, or to the host's name if "
+            "that is every interface."},
+    {"broker.rack", TEXT(rack), .doc = "The rack that clients are told this broker is in."},
+    {"zookeeper.connect", TEXT(zookeeper),
+     .doc = "The cluster's ZooKeeper: HOST:PORT[,...][/chroot]."},
+    {"zookeeper.session.timeout.ms", INT(zookeeper_session_timeout_ms, 6000, 100, INT32_MAX),
+     .doc = "How long the broker's node in ZooKeeper outlives it."},
+    {"zookeeper.connection.timeout.ms", INT(zookeeper_connect_timeout_ms, 10000, 100, INT32_MAX),
+     .doc = "How long to try ZooKeeper at the start before giving up."},
+    {"num.network.threads", INT(network_threads, 0, 0, 256),
+     .doc = "How many event loops serve clients. 0 means one for every two cores."},
+    {"num.io.threads", INT(io_threads, 8, 1, 256),
+     .doc = "The most threads that wait for reads from the disk. They start only when needed."},
+    {"socket.request.max.bytes", INT(max_request_bytes, 104857600, 1024, 1 << 30),
+     .doc = "The largest request."},
+    {"queued.max.request.bytes", INT(max_queued_bytes, 67108864, -1, INT64_MAX),
+     .doc = "The memory for requests that have partly arrived. Past it, each loop reads one such "
+            "request at a time. -1 sets no limit."},
+    {"fetch.max.bytes", INT(max_fetch_bytes, 57671680, 1024, 1 << 29),
+     .doc = "The most that one fetch returns, though never less than one batch."},
+    {"journal.bytes", INT(journal_bytes, 134217728, MR_JOURNAL_MIN_BYTES, 16384 * MR_MIB),
+     .doc = "The size of the journal in a new data directory, up to an eighth of the disk."},
+    {"num.partitions", INT(default_partitions, 1, 1, INT32_MAX),
+     .doc = "How many partitions a new topic gets, unless it asks."},
+    {"default.replication.factor", INT(default_replicas, -1, -1, MR_MAX_REPLICAS),
+     .doc = "How many replicas a new topic gets, unless it asks. -1 leaves it to the controller."},
+    {"auto.create.topics.enable", BOOL(auto_create_topics, true),
+     .doc = "Whether a topic is created when a producer first asks for it."},
+    {"delete.topic.enable", BOOL(delete_topics, true), .doc = "Whether topics can be deleted."},
+    {"producer.id.expiration.ms", INT(producer_expiry_ms, 86400000, 1, INT32_MAX),
+     .doc = "How long, at least, a partition remembers an idle producer, to detect its repeats."},
+    {0},
+};
+
+static bool has_scheme(const char *listener, const char *scheme)
+{
+    return strncasecmp(listener, scheme, strlen(scheme)) == 0;
+}
+
+/* Takes the one listener for clients out of a list in Kafka's form. */
+static int parse_listeners(const char *setting, const char *list, int default_port,
+                           struct mr_address *address, struct mr_err *err)
+{
+    size_t found = 0;
+    for (const char *at = list; *(at += strspn(at, ", ")); at += strcspn(at, ",")) {
+        if (has_scheme(at, "SSL://") || has_scheme(at, "SASL_"))
+            return mr_err_set(err, MR_ERR_INVALID_CONFIG,
+                              "%s asks for TLS or SASL, which this version does not have", setting);
+        if (has_scheme(at, "CONTROLLER://"))
+            continue;
+        if (mr_address_parse(at, default_port, address, err) != MR_OK)
+            return mr_err_wrap(err, "%s", setting);
+        found++;
+    }
+    if (found != 1)
+        return mr_err_set(err, MR_ERR_INVALID_CONFIG,
+                          "%s must have one HOST:PORT for clients, not %zu", setting, found);
+    return MR_OK;
+}
+
+static int find_addresses(struct mr_broker_config *config, struct mr_err *err)
+{
+    if (parse_listeners("listeners", config->listeners, DEFAULT_PORT, &config->listen, err) !=
+        MR_OK)
+        return err->code;
+    config->advertised = config->listen;
+    if (config->advertised_listeners &&
+        parse_listeners("advertised.listeners", config->advertised_listeners, config->listen.port,
+                        &config->advertised, err) != MR_OK)
+        return err->code;
+    char *host = config->advertised.host;
+    if (!*host || strcmp(host, "0.0.0.0") == 0 || strcmp(host, "::") == 0)
+        gethostname(host, sizeof config->advertised.host - 1);
+    return MR_OK;
+}
+
+int mr_broker_config_finish(struct mr_broker_config *config, struct mr_err *err)
+{
+    if (config->standalone == (config->zookeeper != NULL))
+        return mr_err_set(err, MR_ERR_INVALID_CONFIG,
+                          "give either --standalone or --zookeeper HOST:PORT; see --help");
+    if (!config->standalone && (config->id < 0 || !config->data_dir))
+        return mr_err_set(err, MR_ERR_INVALID_CONFIG,
+                          "a broker in a cluster needs --id N and --data-dir DIR");
+    config->id = MR_MAX(config->id, 0);
+    config->data_dir = config->data_dir ? config->data_dir : "millrace-data";
+    if (!*config->data_dir || strchr(config->data_dir, ','))
+        return mr_err_set(err, MR_ERR_INVALID_CONFIG, "log.dirs must name one directory");
+    cpu_set_t cores;
+    if (!config->network_threads)
+        config->network_threads =
+            sched_getaffinity(0, sizeof cores, &cores) == 0 ? MR_MAX(CPU_COUNT(&cores) / 2, 1) : 1;
+    return find_addresses(config, err);
+}

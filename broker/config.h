@@ -1,0 +1,24 @@
+/* A broker's settings. */
+#pragma once
+
+#include "common/metadata/topic_config.h"
+
+struct mr_broker_config {
+    bool standalone;
+    int64_t id;
+    const char *data_dir, *listeners, *advertised_listeners, *rack, *zookeeper;
+    int64_t zookeeper_session_timeout_ms, zookeeper_connect_timeout_ms;
+    int64_t network_threads, io_threads;
+    int64_t max_request_bytes, max_queued_bytes, max_fetch_bytes, journal_bytes;
+    int64_t default_partitions, default_replicas, producer_expiry_ms;
+    bool auto_create_topics, delete_topics;
+    struct mr_topic_config topic_defaults;
+
+    /* Set by mr_broker_config_finish. */
+    struct mr_address listen, advertised;
+};
+
+extern const struct mr_option mr_broker_options[];
+
+/* Checks the settings against each other, and fills in those whose default depends on another. */
+MR_MUST_USE int mr_broker_config_finish(struct mr_broker_config *config, struct mr_err *err);

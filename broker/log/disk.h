@@ -1,0 +1,39 @@
+/* A broker's data directory: its logs, and the threads that make them durable. */
+#pragma once
+
+#include "broker/log/identity.h"
+#include "broker/log/log.h"
+
+struct mr_disk;
+
+struct mr_disk_config {
+    const char *path;
+    int32_t broker_id;
+    bool is_standalone;
+    int64_t journal_bytes, producer_expiry_ms;
+    size_t max_open_files;
+};
+
+/* Makes the directory if need be, locks it, checks that it is this broker's, and recovers. */
+MR_MUST_USE int mr_disk_open(const struct mr_disk_config *config, struct mr_disk **out,
+                             struct mr_err *err);
+/* Makes everything durable and stops the threads; no append may follow. Accepts NULL. */
+void mr_disk_stop(struct mr_disk *disk);
+/* Stops it if need be. No reference to a log may remain. Accepts NULL. */
+void mr_disk_close(struct mr_disk *disk);
+
+int mr_disk_dir_fd(const struct mr_disk *disk);
+/* Its cluster id is unset until mr_disk_join, which must come before the first append. */
+const struct mr_identity *mr_disk_identity(const struct mr_disk *disk);
+MR_MUST_USE int mr_disk_join(struct mr_disk *disk, const struct mr_id *cluster_id,
+                             struct mr_err *err);
+
+/* Finds a log, or adds an empty one, which gets its files with its first append. The disk holds a
+ * reference until the log is deleted. One thread at a time may use these two. */
+struct mr_log *mr_disk_log(struct mr_disk *disk, const struct mr_log_name *name);
+void mr_disk_delete_log(struct mr_disk *disk, struct mr_log *log);
+/* Returns how many there are. Release each, and free the array. */
+size_t mr_disk_retain_logs(struct mr_disk *disk, struct mr_log ***logs);
+
+/* Call after a run of appends, so that they share a round. */
+void mr_disk_start_sync(struct mr_disk *disk);

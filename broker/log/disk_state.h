@@ -1,0 +1,24 @@
+/* The inside of a disk, for the files in this folder. */
+#pragma once
+
+#include "broker/log/checkpointer.h"
+#include "broker/log/disk.h"
+#include "broker/log/space.h"
+#include "broker/log/syncer.h"
+#include "common/base/thread.h"
+
+struct mr_disk {
+    struct mr_disk_config config;
+    int dir_fd; /* Holds the lock. */
+    struct mr_identity identity;
+    struct mr_space space;
+    struct mr_open_files open_files;
+    struct mr_journal *journal;
+    struct mr_syncer syncer;
+    struct mr_checkpointer checkpointer;
+    struct mr_pool *janitor; /* Removes the files of deleted logs. */
+    bool is_running;
+
+    pthread_mutex_t logs_lock;
+    struct mr_log *logs;
+};

@@ -1,0 +1,137 @@
+#include "broker/log/log.h"
+
+#include <unistd.h>
+
+#include "broker/log/disk_state.h"
+#include "common/base/file.h"
+#include "common/base/say.h"
+#include "common/record/batch.h"
+
+struct mr_log *mr_log_new(struct mr_disk *disk, const struct mr_log_name *name)
+{
+    struct mr_log *log = MR_NEW(struct mr_log);
+    log->disk = disk;
+    log->name = *name;
+    log->references = 1;
+    log->end.max_timestamp_ms = log->durable_end.max_timestamp_ms = INT64_MIN;
+    pthread_mutex_init(&log->lock, NULL);
+    return log;
+}
+
+struct mr_log *mr_log_retain(struct mr_log *log)
+{
+    atomic_fetch_add_explicit(&log->references, 1, memory_order_relaxed);
+    return log;
+}
+
+static void destroy(struct mr_log *log)
+{
+    for (size_t i = 0; i < log->segment_count; i++)
+        mr_segment_free(log->segments[i]);
+    free(log->segments);
+    mr_producers_free(&log->producers);
+    free(log->damage);
+    free(log);
+}
+
+struct removal {
+    struct mr_task task;
+    struct mr_log *log;
+};
+
+static void remove_files(struct mr_task *task)
+{
+    struct mr_log *log = MR_CONTAINER(task, struct removal, task)->log;
+    struct mr_err err;
+    if (mr_dir_remove(log->disk->dir_fd, mr_log_path(&log->name).text, &err) != MR_OK)
+        mr_warn("a deleted topic's files stay until the next start: %s", err.message);
+    destroy(log);
+    free(task);
+}
+
+void mr_log_release(struct mr_log *log)
+{
+    if (atomic_fetch_sub(&log->references, 1) != 1)
+        return;
+    if (log->doomed) {
+        struct removal *removal = MR_NEW(struct removal);
+        *removal = (struct removal){{.run = remove_files}, log};
+        mr_pool_run(log->disk->janitor, &removal->task);
+    } else {
+        destroy(log);
+    }
+}
+
+int64_t mr_log_start_offset(const struct mr_log *log)
+{
+    return log->segment_count ? log->segments[0]->base_offset : log->end.offset;
+}
+
+struct mr_segment *mr_log_segment(struct mr_log *log, int64_t base_offset)
+{
+    size_t at = log->segment_count;
+    while (at && log->segments[at - 1]->base_offset > base_offset)
+        at--;
+    if (at && log->segments[at - 1]->base_offset == base_offset)
+        return log->segments[at - 1];
+    MR_PUSH(log->segments, log->segment_count, NULL);
+    for (size_t i = log->segment_count - 1; i > at; i--)
+        log->segments[i] = log->segments[i - 1];
+    return log->segments[at] = mr_segment_new(log, base_offset);
+}
+
+void mr_log_note_batch(struct mr_log *log, struct mr_segment *segment, const uint8_t *batch,
+                       int64_t now_ms)
+{
+    mr_segment_note_batch(segment, batch, now_ms);
+    mr_producers_note(&log->producers, batch, now_ms);
+    log->end.offset = segment->end_offset;
+    log->end.max_timestamp_ms = MR_MAX(log->end.max_timestamp_ms, segment->max_timestamp_ms);
+}
+
+static struct mr_segment *segment_for(struct mr_log *log, size_t len,
+                                      const struct mr_log_policy *policy, int64_t now_ms)
+{
+    struct mr_segment *last = log->segment_count ? log->segments[log->segment_count - 1] : NULL;
+    if (last && last->size + (int64_t)len <= policy->segment_bytes &&
+        now_ms - last->started_ms < policy->segment_ms)
+        return last;
+    return mr_log_segment(log, log->end.offset);
+}
+
+static int write_batch(struct mr_segment *segment, const uint8_t *batch, struct mr_err *err)
+{
+    int fd = mr_segment_open(segment, MR_SEGMENT_LOG, segment->size == 0, err), rc = MR_OK;
+    if (fd < 0)
+        return err->code;
+    if (!mr_pwrite_all(fd, batch, mr_batch_size(batch), segment->size)) {
+        rc = mr_err_errno(err, "write %s", mr_segment_path(segment, MR_SEGMENT_LOG).text);
+        if (ftruncate(fd, segment->size) != 0)
+            mr_fatal("%s, and the part written cannot be cut off", err->message);
+    }
+    mr_segment_close(segment, MR_SEGMENT_LOG);
+    return rc;
+}
+
+int mr_log_append(struct mr_log *log, uint8_t *batch, const struct mr_log_policy *policy,
+                  int64_t now_ms, struct mr_err *err)
+{
+    struct mr_disk *disk = log->disk;
+    if (mr_space_check(&disk->space, err) != MR_OK)
+        return err->code;
+    size_t len = mr_batch_size(batch);
+    struct mr_segment *segment = segment_for(log, len, policy, now_ms);
+    mr_batch_set_base_offset(batch, log->end.offset);
+    if (write_batch(segment, batch, err) != MR_OK) {
+        if (err->code == MR_ERR_NO_SPACE)
+            return mr_space_ran_out(&disk->space, err);
+        return err->code = MR_ERR_KAFKA_STORAGE_ERROR;
+    }
+    mr_log_note_batch(log, segment, batch, now_ms);
+    mr_checkpointer_note_append(&disk->checkpointer, len);
+    if (policy->sync && !log->awaits_sync) {
+        log->awaits_sync = true;
+        mr_syncer_add(&disk->syncer, mr_log_retain(log));
+    }
+    return MR_OK;
+}

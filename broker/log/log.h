@@ -1,0 +1,64 @@
+/* One partition's records, kept in segment files. Offsets have no gaps, and only the last segment
+ * grows. Any thread may use a log that it holds a reference to. */
+#pragma once
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/queue.h>
+#include <uthash.h>
+
+#include "broker/log/producers.h"
+#include "broker/log/segment.h"
+#include "common/base/id.h"
+
+struct mr_log_name {
+    struct mr_id topic_id;
+    int32_t partition;
+};
+
+struct mr_log_end {
+    int64_t offset; /* That of the next record. */
+    int64_t max_timestamp_ms;
+};
+
+struct mr_log {
+    struct mr_disk *disk;
+    struct mr_log_name name;
+    atomic_int references;
+    char *damage;          /* Why it can be neither read nor written, or NULL. Set by recovery. */
+    bool doomed;           /* Its files go with its last reference. */
+    UT_hash_handle listed; /* In the disk's table. */
+
+    pthread_mutex_t lock; /* Guards the rest, and the segments. Never held across a wait. */
+    struct mr_segment **segments;
+    size_t segment_count;
+    struct mr_producers producers;
+    struct mr_log_end end, durable_end;
+    bool awaits_sync;
+    /* Called with the lock held, on another thread, when durable_end has moved. */
+    void (*on_durable)(void *owner);
+    void *owner;
+};
+
+struct mr_log_policy {
+    bool sync; /* Whether to make each append durable at once, or leave it to a checkpoint. */
+    int64_t segment_bytes, segment_ms;
+};
+
+struct mr_log *mr_log_new(struct mr_disk *disk, const struct mr_log_name *name);
+struct mr_log *mr_log_retain(struct mr_log *log);
+void mr_log_release(struct mr_log *log);
+
+/* These need the lock. */
+
+/* Gives a checked batch the next offsets, and writes it to the page cache. It becomes durable in
+ * the round that follows mr_disk_start_sync. On failure the log is as it was. */
+MR_MUST_USE int mr_log_append(struct mr_log *log, uint8_t *batch,
+                              const struct mr_log_policy *policy, int64_t now_ms,
+                              struct mr_err *err);
+int64_t mr_log_start_offset(const struct mr_log *log);
+/* Finds the segment that starts there, or adds it in its place. Touches no file. */
+struct mr_segment *mr_log_segment(struct mr_log *log, int64_t base_offset);
+/* Accounts for a batch, of which only the header is read, that is now at the segment's end. */
+void mr_log_note_batch(struct mr_log *log, struct mr_segment *segment, const uint8_t *batch,
+                       int64_t now_ms);

@@ -1,0 +1,229 @@
+#include "broker/log/reader.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/uio.h>
+
+#include "common/base/file.h"
+#include "common/record/check.h"
+#include "common/record/records.h"
+
+enum { ENTRIES_PER_READ = 170 };
+
+/* A segment as it was at one moment. Those bytes never change, so reading them needs no lock. */
+struct snapshot {
+    struct mr_segment *segment;
+    int64_t size, end_offset;
+    bool may_wait;
+};
+
+struct batch_place {
+    int64_t position, size;
+};
+
+static struct snapshot snapshot_of(struct mr_segment *segment, bool may_wait)
+{
+    return (struct snapshot){segment, segment->size, segment->end_offset, may_wait};
+}
+
+static int read_file(struct mr_segment *segment, enum mr_segment_file which, void *to, size_t len,
+                     int64_t position, bool may_wait, struct mr_err *err)
+{
+    int fd = mr_segment_open(segment, which, false, err), rc = MR_OK;
+    if (fd < 0)
+        return err->code = MR_ERR_KAFKA_STORAGE_ERROR;
+    ssize_t got = may_wait ? 0 : preadv2(fd, &(struct iovec){to, len}, 1, position, RWF_NOWAIT);
+    /* A file system that cannot tell (tmpfs, for one) is read as if the bytes were in memory. */
+    if (may_wait || (got < 0 && errno == EOPNOTSUPP)) {
+        if (!mr_pread_all(fd, to, len, position))
+            rc = mr_err_set(err, MR_ERR_KAFKA_STORAGE_ERROR, "read %s: %s",
+                            mr_segment_path(segment, which).text, strerror(errno));
+    } else if (got != (ssize_t)len) {
+        rc = err->code = MR_READ_WOULD_WAIT;
+    }
+    mr_segment_close(segment, which);
+    return rc;
+}
+
+/* Sets *best to the last of the entries whose key is at most the value, if there is one. */
+static bool search(const struct mr_index_entry *entries, size_t count, enum mr_index_key key,
+                   int64_t value, struct mr_index_entry *best)
+{
+    size_t low = 0;
+    for (size_t high = count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (mr_index_get(&entries[middle], key) <= value)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    if (low)
+        *best = entries[low - 1];
+    return low != 0;
+}
+
+/* Keys rise about evenly, so every other read is a guess by proportion; the rest halve the span. */
+static int look_up(const struct snapshot *s, enum mr_index_key key, int64_t value,
+                   struct mr_index_entry *best, struct mr_err *err)
+{
+    struct mr_segment *segment = s->segment;
+    *best = mr_index_entry(segment->base_offset, 0, INT64_MIN);
+    pthread_mutex_lock(&segment->log->lock);
+    bool in_memory = search(segment->entries, segment->entry_count, key, value, best);
+    int64_t low = 0, high = in_memory ? 0 : segment->filed_entry_count;
+    double high_key = high ? (double)mr_index_get(&segment->entries[0], key) : 0;
+    pthread_mutex_unlock(&segment->log->lock);
+
+    for (bool guess = true; low < high; guess = !guess) {
+        struct mr_index_entry block[ENTRIES_PER_READ];
+        double low_key = (double)mr_index_get(best, key), span = high_key - low_key;
+        double share = guess && span > 0 ? ((double)value - low_key) / span : 0.5;
+        int64_t count = MR_MIN(high - low, ENTRIES_PER_READ);
+        int64_t first = low + (int64_t)(MR_MAX(MR_MIN(share, 1), 0) * (double)(high - low - count));
+        if (read_file(segment, MR_SEGMENT_INDEX, block, (size_t)count * sizeof *block,
+                      first * MR_INDEX_ENTRY_BYTES, s->may_wait, err) != MR_OK)
+            return err->code;
+        if (!search(block, (size_t)count, key, value, best)) {
+            high = first;
+            high_key = (double)mr_index_get(&block[0], key);
+        } else if (mr_index_get(&block[count - 1], key) > value) {
+            break;
+        } else {
+            low = first + count;
+        }
+    }
+    return MR_OK;
+}
+
+static bool reaches_past(const uint8_t *batch, int64_t position, enum mr_index_key key,
+                         int64_t value)
+{
+    switch (key) {
+    case MR_INDEX_OFFSET: return mr_batch_next_offset(batch) > value;
+    case MR_INDEX_POSITION: return position + (int64_t)mr_batch_size(batch) > value;
+    case MR_INDEX_MAX_EARLIER_TIMESTAMP: return mr_batch_max_timestamp(batch) > value;
+    }
+    return false;
+}
+
+/* Finds the first batch that reaches past an offset, position or time. The segment must have one.
+ * It starts within one interval of an index entry, or it would have an entry itself. */
+static int find_batch(const struct snapshot *s, enum mr_index_key key, int64_t value,
+                      struct batch_place *place, struct mr_err *err)
+{
+    struct mr_index_entry entry;
+    if (look_up(s, key, value, &entry, err) != MR_OK)
+        return err->code;
+    int64_t start = mr_index_get(&entry, MR_INDEX_POSITION);
+    int64_t offset = mr_index_get(&entry, MR_INDEX_OFFSET);
+    uint8_t window[MR_INDEX_INTERVAL_BYTES + MR_BATCH_HEADER_BYTES];
+    int64_t len = start < 0 ? 0 : MR_MIN(s->size - start, (int64_t)sizeof window);
+    if (len > 0 && read_file(s->segment, MR_SEGMENT_LOG, window, (size_t)len, start, s->may_wait,
+                             err) != MR_OK)
+        return err->code;
+    for (int64_t at = 0; at + MR_BATCH_HEADER_BYTES <= len; at += place->size) {
+        const uint8_t *batch = window + at;
+        *place = (struct batch_place){start + at, (int64_t)mr_batch_size(batch)};
+        if (mr_batch_base_offset(batch) != offset || place->size < MR_BATCH_HEADER_BYTES ||
+            place->size > s->size - place->position)
+            break;
+        if (reaches_past(batch, place->position, key, value))
+            return MR_OK;
+        offset = mr_batch_next_offset(batch);
+    }
+    return mr_err_set(err, MR_ERR_KAFKA_STORAGE_ERROR,
+                      "%s or its index is damaged near offset %" PRId64
+                      "; to rebuild the index, remove it while the broker is stopped",
+                      mr_segment_path(s->segment, MR_SEGMENT_LOG).text, offset);
+}
+
+static struct mr_segment *segment_holding(const struct mr_log *log, int64_t offset)
+{
+    size_t low = 0;
+    for (size_t high = log->segment_count - 1; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (log->segments[middle]->end_offset <= offset)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return log->segments[low];
+}
+
+int mr_log_find_range(struct mr_log *log, const struct mr_read *read, struct mr_range *range,
+                      struct mr_err *err)
+{
+    pthread_mutex_lock(&log->lock);
+    struct snapshot s = snapshot_of(segment_holding(log, read->offset), read->may_wait);
+    pthread_mutex_unlock(&log->lock);
+
+    struct batch_place first, limit = {s.size, 0};
+    if (find_batch(&s, MR_INDEX_OFFSET, read->offset, &first, err) != MR_OK ||
+        (read->end_offset < s.end_offset &&
+         find_batch(&s, MR_INDEX_OFFSET, read->end_offset, &limit, err) != MR_OK))
+        return err->code;
+    struct batch_place end = limit;
+    int64_t max_bytes = (int64_t)read->max_bytes;
+    if (first.size > max_bytes)
+        end.position = first.position + (read->at_least_one ? first.size : 0);
+    else if (limit.position - first.position > max_bytes &&
+             find_batch(&s, MR_INDEX_POSITION, first.position + max_bytes, &end, err) != MR_OK)
+        return err->code;
+    *range = (struct mr_range){s.segment, first.position, (size_t)(end.position - first.position),
+                               end.position < limit.position || s.end_offset < read->end_offset};
+    return MR_OK;
+}
+
+int mr_range_copy(const struct mr_range *range, uint8_t *to, bool may_wait, struct mr_err *err)
+{
+    return read_file(range->segment, MR_SEGMENT_LOG, to, range->len, range->position, may_wait,
+                     err);
+}
+
+/* Finding the range read its start. If its end is in memory too, the middle very likely is. */
+int mr_range_pin(const struct mr_range *range, bool may_wait, int *fd, struct mr_err *err)
+{
+    if ((*fd = mr_segment_open(range->segment, MR_SEGMENT_LOG, false, err)) < 0)
+        return err->code = MR_ERR_KAFKA_STORAGE_ERROR;
+    mr_log_retain(range->segment->log);
+    if (may_wait)
+        posix_fadvise(*fd, range->position, (off_t)range->len, POSIX_FADV_WILLNEED);
+    int rc = read_file(range->segment, MR_SEGMENT_LOG, &(char){0}, 1,
+                       range->position + (int64_t)range->len - 1, may_wait, err);
+    if (rc != MR_OK)
+        mr_range_unpin(range->segment);
+    return rc;
+}
+
+void mr_range_unpin(void *segment)
+{
+    mr_segment_close(segment, MR_SEGMENT_LOG);
+    mr_log_release(((struct mr_segment *)segment)->log);
+}
+
+int mr_log_find_time(struct mr_log *log, struct mr_codecs *codecs, int64_t from_ms, int64_t *offset,
+                     int64_t *timestamp_ms, struct mr_err *err)
+{
+    *offset = *timestamp_ms = -1;
+    struct snapshot s = {0};
+    pthread_mutex_lock(&log->lock);
+    for (size_t i = 0; i < log->segment_count && !s.segment; i++)
+        if (log->segments[i]->max_timestamp_ms >= from_ms)
+            s = snapshot_of(log->segments[i], true);
+    pthread_mutex_unlock(&log->lock);
+    if (!s.segment)
+        return MR_OK;
+
+    struct batch_place place;
+    if (find_batch(&s, MR_INDEX_MAX_EARLIER_TIMESTAMP, from_ms - 1, &place, err) != MR_OK)
+        return err->code;
+    size_t len = (size_t)place.size;
+    uint8_t *batch = mr_alloc(len);
+    int rc = read_file(s.segment, MR_SEGMENT_LOG, batch, len, place.position, true, err);
+    if (rc == MR_OK)
+        rc = mr_batch_check_crc(batch, len, err);
+    if (rc == MR_OK)
+        rc = mr_batch_find_time(codecs, batch, from_ms, offset, timestamp_ms, err);
+    free(batch);
+    return rc;
+}

@@ -1,0 +1,38 @@
+/* Finds batches in a log, by offset or by time. Call without the log's lock. */
+#pragma once
+
+#include "broker/log/log.h"
+#include "common/record/compress.h"
+
+/* What a read that may not wait returns when the bytes are not in the page cache. */
+enum { MR_READ_WOULD_WAIT = MR_ERR_TIMED_OUT };
+
+struct mr_read {
+    int64_t offset;     /* In the log, and below end_offset. */
+    int64_t end_offset; /* The first batch that must not be read, or the log's end. */
+    size_t max_bytes;
+    bool at_least_one; /* Even if that batch exceeds max_bytes. */
+    bool may_wait;
+};
+
+/* Whole batches in one segment. It is valid while the caller holds a reference to the log. */
+struct mr_range {
+    struct mr_segment *segment;
+    int64_t position;
+    size_t len;
+    bool more_follow;
+};
+
+MR_MUST_USE int mr_log_find_range(struct mr_log *log, const struct mr_read *read,
+                                  struct mr_range *range, struct mr_err *err);
+MR_MUST_USE int mr_range_copy(const struct mr_range *range, uint8_t *to, bool may_wait,
+                              struct mr_err *err);
+/* Checks that the range is in the page cache, or brings it there, and sets a descriptor to send it
+ * from. That keeps the log alive until mr_range_unpin gets the segment. */
+MR_MUST_USE int mr_range_pin(const struct mr_range *range, bool may_wait, int *fd,
+                             struct mr_err *err);
+void mr_range_unpin(void *segment);
+
+/* Finds the first record whose timestamp is from_ms or later, or sets both to -1. May wait. */
+MR_MUST_USE int mr_log_find_time(struct mr_log *log, struct mr_codecs *codecs, int64_t from_ms,
+                                 int64_t *offset, int64_t *timestamp_ms, struct mr_err *err);

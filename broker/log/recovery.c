@@ -1,0 +1,239 @@
+#include "broker/log/recovery.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "broker/log/checkpoint_file.h"
+#include "broker/log/disk_state.h"
+#include "common/base/clock.h"
+#include "common/base/file.h"
+#include "common/base/say.h"
+#include "common/record/check.h"
+
+enum { READ_BYTES = 512 * 1024 };
+
+struct recovery {
+    struct mr_disk *disk;
+    struct mr_buf buf;
+};
+
+/* A missing file is empty. */
+static int file_size(const struct mr_segment *segment, enum mr_segment_file which, int64_t *size,
+                     struct mr_err *err)
+{
+    struct stat info = {0};
+    struct mr_path path = mr_segment_path(segment, which);
+    if (fstatat(segment->log->disk->dir_fd, path.text, &info, 0) != 0 && errno != ENOENT)
+        return mr_err_errno(err, "examine %s", path.text);
+    *size = info.st_size;
+    return MR_OK;
+}
+
+static int replay_entry(void *context, const struct mr_journal_entry *entry, const uint8_t *data,
+                        struct mr_err *err)
+{
+    struct recovery *recovery = context;
+    struct mr_segment *segment =
+        mr_log_segment(mr_disk_log(recovery->disk, &entry->log), entry->base_offset);
+    segment->durable_size = MR_MAX(segment->durable_size, entry->position + (int64_t)entry->len);
+    if (!entry->len)
+        return MR_OK;
+    int fd = mr_segment_open(segment, MR_SEGMENT_LOG, true, err), rc = MR_OK;
+    if (fd < 0)
+        return err->code;
+    /* Writing past the end would fill a gap with zeros, and hide that the file has lost bytes. */
+    if (lseek(fd, 0, SEEK_END) >= entry->position &&
+        !mr_pwrite_all(fd, data, entry->len, entry->position))
+        rc = mr_err_errno(err, "write %s", mr_segment_path(segment, MR_SEGMENT_LOG).text);
+    mr_segment_close(segment, MR_SEGMENT_LOG);
+    return rc;
+}
+
+static int find_segments(struct mr_disk *disk, struct mr_err *err)
+{
+    struct mr_arena arena = {0};
+    char **dirs, **files;
+    size_t dir_count = 0;
+    int rc = mr_dir_list(disk->dir_fd, MR_LOGS_DIR, &arena, &dirs, &dir_count, err);
+    for (size_t i = 0; rc == MR_OK && i < dir_count; i++) {
+        struct mr_log_name name;
+        if (!mr_log_name_parse(dirs[i], &name))
+            continue;
+        struct mr_log *log = mr_disk_log(disk, &name);
+        size_t file_count = 0;
+        int64_t base_offset;
+        rc = mr_dir_list(disk->dir_fd, mr_log_path(&name).text, &arena, &files, &file_count, err);
+        for (size_t j = 0; j < file_count; j++)
+            if (mr_segment_name_parse(files[j], &base_offset))
+                mr_log_segment(log, base_offset);
+    }
+    mr_arena_free(&arena);
+    return rc;
+}
+
+/* Takes the good batches at the front of data. Returns the size of one that continues past its
+ * end, or 0 at a bad one. */
+static size_t take_batches(struct mr_segment *segment, const uint8_t *data, size_t len)
+{
+    int64_t now_ms = mr_wall_ms();
+    for (size_t size; len >= MR_BATCH_HEADER_BYTES; data += size, len -= size) {
+        size = mr_batch_size(data);
+        if (mr_batch_base_offset(data) != segment->end_offset)
+            return 0;
+        if (size > len)
+            return size;
+        if (mr_batch_check_crc(data, size, &(struct mr_err){0}) != MR_OK)
+            return 0;
+        mr_log_note_batch(segment->log, segment, data, now_ms);
+    }
+    return MR_BATCH_HEADER_BYTES;
+}
+
+/* What was not known to be durable is written again: after a failed sync, the page cache can hold
+ * bytes that the disk does not, and a new sync would pass them by. */
+static bool scan(struct recovery *recovery, struct mr_segment *segment, int fd, int64_t file_bytes)
+{
+    for (size_t need = MR_BATCH_HEADER_BYTES;
+         need && (int64_t)need <= file_bytes - segment->size;) {
+        int64_t start = segment->size;
+        size_t len = MR_MIN(MR_MAX(need, READ_BYTES), (size_t)(file_bytes - start));
+        uint8_t *data = mr_buf_reserve(&recovery->buf, len);
+        if (!mr_pread_all(fd, data, len, start))
+            return false;
+        need = take_batches(segment, data, len);
+        if (segment->size > segment->durable_size &&
+            !mr_pwrite_all(fd, data, (size_t)(segment->size - start), start))
+            return false;
+    }
+    return segment->size == file_bytes || segment->size < segment->durable_size ||
+           ftruncate(fd, segment->size) == 0;
+}
+
+static int recover_segment(struct recovery *recovery, struct mr_segment *segment,
+                           struct mr_err *err)
+{
+    int64_t file_bytes = 0;
+    int rc = file_size(segment, MR_SEGMENT_LOG, &file_bytes, err);
+    if (rc == MR_OK && file_bytes > segment->size) {
+        int fd = mr_segment_open(segment, MR_SEGMENT_LOG, false, err);
+        if (fd < 0)
+            return err->code;
+        if (!scan(recovery, segment, fd, file_bytes))
+            rc = mr_err_errno(err, "recover %s", mr_segment_path(segment, MR_SEGMENT_LOG).text);
+        mr_segment_close(segment, MR_SEGMENT_LOG);
+    }
+    int64_t good_bytes = MR_MIN(segment->size, file_bytes);
+    if (rc == MR_OK && good_bytes < segment->durable_size)
+        return mr_err_set(err, MR_ERR_CORRUPT_MESSAGE,
+                          "%s is damaged: only %" PRId64 " of its %" PRId64 " bytes are intact",
+                          mr_segment_path(segment, MR_SEGMENT_LOG).text, good_bytes,
+                          segment->durable_size);
+    if (rc == MR_OK && good_bytes < file_bytes)
+        mr_info("cut an unfinished write of %" PRId64 " bytes off %s", file_bytes - good_bytes,
+                mr_segment_path(segment, MR_SEGMENT_LOG).text);
+    return rc;
+}
+
+/* A segment that follows a cut holds nothing that was acknowledged, as far as is known. It is
+ * renamed and not removed, because without a checkpoint little is known. */
+static int set_aside(struct mr_log *log, size_t first, struct mr_err *err)
+{
+    for (size_t i = first; i < log->segment_count; i++)
+        if (log->segments[i]->durable_size)
+            return mr_err_set(err, MR_ERR_CORRUPT_MESSAGE, "the records before %s are missing",
+                              mr_segment_path(log->segments[i], MR_SEGMENT_LOG).text);
+    for (; log->segment_count > first; mr_segment_free(log->segments[--log->segment_count])) {
+        struct mr_path path =
+            mr_segment_path(log->segments[log->segment_count - 1], MR_SEGMENT_LOG);
+        char aside[sizeof path + 8];
+        snprintf(aside, sizeof aside, "%s.cut", path.text);
+        if (renameat(log->disk->dir_fd, path.text, log->disk->dir_fd, aside) == 0)
+            mr_warn("%s follows an unfinished write, and is no longer part of its log", aside);
+        else if (errno != ENOENT)
+            return mr_err_errno(err, "rename %s", path.text);
+    }
+    return mr_dir_sync(log->disk->dir_fd, mr_log_path(&log->name).text, err);
+}
+
+/* If an index file has lost entries, the whole log is read again, and so its producers are too. */
+static int check_indexes(struct mr_log *log, struct mr_err *err)
+{
+    bool intact = true;
+    for (size_t i = 0; intact && i < log->segment_count; i++) {
+        int64_t bytes = 0, expected = log->segments[i]->filed_entry_count * MR_INDEX_ENTRY_BYTES;
+        if (expected && file_size(log->segments[i], MR_SEGMENT_INDEX, &bytes, err) != MR_OK)
+            return err->code;
+        intact = bytes >= expected;
+    }
+    for (size_t i = 0; !intact && i < log->segment_count; i++)
+        mr_segment_forget_batches(log->segments[i]);
+    if (!intact)
+        mr_producers_free(&log->producers);
+    return MR_OK;
+}
+
+static int recover_log(struct recovery *recovery, struct mr_log *log, struct mr_err *err)
+{
+    int rc = check_indexes(log, err);
+    for (size_t i = 0; rc == MR_OK && i < log->segment_count; i++) {
+        struct mr_segment *segment = log->segments[i];
+        if (i && segment->base_offset != log->end.offset) {
+            rc = set_aside(log, i, err);
+            break;
+        }
+        rc = recover_segment(recovery, segment, err);
+        log->end.offset = segment->end_offset;
+        log->end.max_timestamp_ms = MR_MAX(log->end.max_timestamp_ms, segment->max_timestamp_ms);
+    }
+    log->durable_end = log->end;
+    if (rc != MR_ERR_CORRUPT_MESSAGE)
+        return rc;
+    log->damage = mr_strdup(err->message);
+    /* Checkpoints pass a damaged log by, so what the journal gave it is synced here. */
+    return syncfs(log->disk->dir_fd) == 0 ? MR_OK : mr_err_errno(err, "sync");
+}
+
+static int open_journal(struct recovery *recovery, bool is_new, struct mr_err *err)
+{
+    struct mr_disk *disk = recovery->disk;
+    struct stat journal = {0};
+    bool has_journal = fstatat(disk->dir_fd, MR_JOURNAL_FILE, &journal, 0) == 0;
+    bool has_checkpoint = mr_file_exists(disk->dir_fd, MR_CHECKPOINT_FILE);
+    bool replay = !is_new && (has_journal || has_checkpoint);
+    int64_t size = MR_MIN(disk->config.journal_bytes, mr_space_total_bytes(disk->dir_fd) / 8);
+    struct mr_journal_start start = {0};
+
+    int rc = MR_OK;
+    if (replay && (!has_checkpoint || journal.st_size < MR_JOURNAL_MIN_BYTES))
+        rc = mr_err_set(err, MR_ERR_CORRUPT_MESSAGE, "the %s is missing or cut short",
+                        has_checkpoint ? MR_JOURNAL_FILE : MR_CHECKPOINT_FILE);
+    if (rc == MR_OK && replay)
+        rc = mr_checkpoint_load(disk, &start, err);
+    if (rc == MR_OK)
+        rc = mr_journal_open(disk->dir_fd, MR_MAX(size, MR_JOURNAL_MIN_BYTES), mr_checkpointer_wake,
+                             &disk->checkpointer, &disk->journal, err);
+    if (rc == MR_OK && replay)
+        rc = mr_journal_replay(disk->journal, start, replay_entry, recovery, err);
+    if (rc == MR_ERR_CORRUPT_MESSAGE)
+        return mr_err_set(
+            err, rc,
+            "%s; restore it, or remove both \"journal\" and \"checkpoint\" to start "
+            "from the segments alone, which after a power cut can lack the last writes",
+            err->message);
+    return rc;
+}
+
+int mr_disk_recover(struct mr_disk *disk, bool is_new, struct mr_err *err)
+{
+    struct recovery recovery = {.disk = disk};
+    int rc = open_journal(&recovery, is_new, err);
+    if (rc == MR_OK)
+        rc = find_segments(disk, err);
+    for (struct mr_log *log = disk->logs; rc == MR_OK && log; log = log->listed.next)
+        rc = recover_log(&recovery, log, err);
+    mr_buf_free(&recovery.buf);
+    return rc;
+}

@@ -1,0 +1,69 @@
+#include <malloc.h>
+
+#include "broker/broker.h"
+#include "common/base/say.h"
+#include "common/program/program.h"
+#include "controller/embedded.h"
+
+static const char usage[] = "millrace-broker --standalone [--data-dir DIR] [--listen HOST:PORT]\n"
+                            "millrace-broker --id N --zookeeper HOST:PORT[,...][/chroot] "
+                            "--data-dir DIR [--listen HOST:PORT]";
+
+static const struct mr_flag flags[] = {
+    {"standalone", NULL, "standalone", "Run alone, with no ZooKeeper or controller."},
+    {"id", "N", "broker.id", "This broker's number in its cluster."},
+    {"zookeeper", "HOSTS", "zookeeper.connect", "Join the cluster that this ZooKeeper holds."},
+    {"data-dir", "DIR", "log.dirs", "Where to keep the logs."},
+    {"listen", "HOST:PORT", "listeners", "Where to serve clients."},
+    {0},
+};
+
+static int run(struct mr_broker_config *config, struct mr_loop *loop, struct mr_err *err)
+{
+    struct mr_broker *broker;
+    if (mr_broker_open(config, loop, &broker, err) != MR_OK)
+        return err->code;
+    struct mr_disk *disk = mr_broker_disk(broker);
+    bool is_new = !mr_id_is_set(&mr_disk_identity(disk)->cluster_id);
+    struct mr_embedded *controller = NULL;
+    int controller_fd = -1, rc = MR_OK;
+    if (config->standalone && mr_embedded_start(mr_disk_dir_fd(disk), is_new, &controller_fd,
+                                                &controller, err) != MR_OK) {
+        rc = mr_err_wrap(err, "data directory %s", config->data_dir);
+    } else {
+        mr_broker_start(broker, controller_fd);
+        mr_program_run(loop);
+    }
+    mr_embedded_stop(controller); /* First, because it writes where the broker holds the lock. */
+    struct mr_err failure;
+    if (mr_broker_close(broker, &failure) != MR_OK)
+        rc = (*err = failure).code;
+    return rc;
+}
+
+int main(int argc, char **argv)
+{
+    /* Large frames come and go all the time. Left alone, malloc maps fresh pages for each. */
+    mallopt(M_MMAP_THRESHOLD, 4 << 20);
+    mallopt(M_TRIM_THRESHOLD, 32 << 20);
+
+    struct mr_broker_config config = {0};
+    const struct mr_settings_group groups[] = {
+        {"Broker settings", mr_broker_options, &config, false},
+        {"Defaults for topics", mr_topic_options, &config.topic_defaults, true},
+        {0},
+    };
+    struct mr_arena arena = {0};
+    mr_program_configure(&(struct mr_program){"millrace-broker", usage, flags, groups}, argc, argv,
+                         &arena);
+    struct mr_loop *loop = mr_loop_new(MR_TIMERS_COARSE);
+    struct mr_err err;
+    int status = mr_broker_config_finish(&config, &err) != MR_OK ? 2
+                 : run(&config, loop, &err) != MR_OK             ? 1
+                                                                 : 0;
+    if (status)
+        mr_error("%s", err.message);
+    mr_loop_free(loop);
+    mr_arena_free(&arena);
+    return status;
+}
