@@ -158,6 +158,7 @@ struct search {
     int64_t timestamp_ms;
     int32_t *leaders;
     int64_t *offsets; /* Negative until found. */
+    int64_t tries;
 };
 
 static int judge_offsets(void *context, void *body, struct mr_err *err)
@@ -233,10 +234,27 @@ static int find_leaders(struct mr_client *client, struct search *search, int64_t
     return MR_OK;
 }
 
+/* Saves asking about a whole topic for each of its partitions. */
+static bool recall_leaders(struct mr_client *client, struct search *search)
+{
+    pthread_mutex_lock(&client->lock);
+    const struct mr_topic *topic = search->topic ? mr_cluster_topic(client, search->topic) : NULL;
+    bool known = topic && search->first >= 0;
+    for (int32_t i = 0; known && i < search->count; i++) {
+        const struct mr_broker *leader = mr_topic_leader(topic, search->first + i);
+        known = leader != NULL;
+        search->leaders[i] = leader ? leader->id : -1;
+    }
+    pthread_mutex_unlock(&client->lock);
+    return known;
+}
+
 static int search_once(struct mr_client *client, struct search *search, int64_t deadline_ms,
                        struct mr_err *err)
 {
-    if (find_leaders(client, search, deadline_ms, err) != MR_OK)
+    bool first_try = search->tries++ == 0;
+    if (!(first_try && recall_leaders(client, search)) &&
+        find_leaders(client, search, deadline_ms, err) != MR_OK)
         return err->code;
     memset(search->offsets, -1, (size_t)search->count * sizeof *search->offsets);
     for (int32_t i = 0; i < search->count; i++) {
@@ -260,7 +278,7 @@ int mr_ask_offsets(struct mr_client *client, const char *topic, int32_t first, i
                           timestamp_ms);
     int64_t deadline_ms = mr_deadline_ms(client->config.client.api_timeout_ms);
     struct search search = {
-        topic, first, count, timestamp_ms, mr_calloc((size_t)count, sizeof(int32_t)), offsets};
+        topic, first, count, timestamp_ms, mr_calloc((size_t)count, sizeof(int32_t)), offsets, 0};
     struct mr_backoff backoff = {0};
     int rc;
     do

@@ -31,22 +31,29 @@ struct range {
     int32_t first, count;
 };
 
-static int look_up(mr_consumer *consumer, const char *name, bool create, struct range *all,
-                   struct mr_err *err)
+/* All of a topic as it was last seen; no partitions if it was not. */
+static struct range recall(mr_consumer *consumer, const char *name)
 {
-    struct mr_client *client = &consumer->client;
+    pthread_mutex_lock(&consumer->client.lock);
+    struct mr_topic *topic = name ? mr_cluster_topic(&consumer->client, name) : NULL;
+    struct range all = {topic, 0, topic && !topic->missing ? topic->partition_count : 0};
+    pthread_mutex_unlock(&consumer->client.lock);
+    return all;
+}
+
+static int look_up(mr_consumer *consumer, const char *name, struct range *all, struct mr_err *err)
+{
     struct mr_response *response =
-        mr_ask_topic(client, name, create, client->config.client.api_timeout_ms, err);
+        mr_ask_topic(&consumer->client, name, consumer->config->create_topics,
+                     consumer->client.config.client.api_timeout_ms, err);
     if (!response)
         return mr_err_failed(err);
     mr_response_free(response);
-    pthread_mutex_lock(&client->lock);
-    struct mr_topic *topic = mr_cluster_topic(client, name);
-    *all = (struct range){topic, 0, topic ? topic->partition_count : 0};
-    pthread_mutex_unlock(&client->lock);
-    if (!topic)
-        mr_err_strange_reply(err);
-    return topic ? MR_OK : mr_err_failed(err);
+    *all = recall(consumer, name);
+    if (!all->count)
+        return mr_err_set(err, MR_ERR_UNKNOWN_TOPIC_OR_PARTITION,
+                          "the topic \"%.250s\" was just deleted", name);
+    return MR_OK;
 }
 
 /* Finds partitions that were added; with MR_ALL_PARTITIONS, the range may have gaps. */
@@ -101,7 +108,7 @@ static int place(mr_consumer *consumer, struct range range, enum placing placing
 int mr_consumer_subscribe(mr_consumer *consumer, const char *topic, struct mr_err *err)
 {
     struct range all;
-    if (look_up(consumer, topic, consumer->config->create_topics, &all, err) != MR_OK)
+    if (look_up(consumer, topic, &all, err) != MR_OK)
         return err->code;
     int64_t start = mr_consumer_reset_point(consumer);
     return place(consumer, all, SUBSCRIBE, start, start, err);
@@ -110,8 +117,8 @@ int mr_consumer_subscribe(mr_consumer *consumer, const char *topic, struct mr_er
 int mr_consumer_assign(mr_consumer *consumer, const char *topic, int32_t partition, int64_t offset,
                        struct mr_err *err)
 {
-    struct range all;
-    if (look_up(consumer, topic, consumer->config->create_topics, &all, err) != MR_OK)
+    struct range all = recall(consumer, topic);
+    if ((partition < 0 || partition >= all.count) && look_up(consumer, topic, &all, err) != MR_OK)
         return err->code;
     if (partition < 0 || partition >= all.count)
         return mr_err_no_partition(err, topic, partition, all.count);
@@ -188,7 +195,7 @@ int mr_consumer_partition_count(mr_consumer *consumer, const char *topic, int32_
                                 struct mr_err *err)
 {
     struct range all;
-    if (look_up(consumer, topic, consumer->config->create_topics, &all, err) != MR_OK)
+    if (look_up(consumer, topic, &all, err) != MR_OK)
         return err->code;
     *count = all.count;
     return MR_OK;

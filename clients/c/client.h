@@ -26,6 +26,7 @@ struct mr_topic {
     char *name;
     struct mr_id id;
     bool missing; /* It existed once. */
+    bool needed;  /* It is missing, and records wait for it. Only the loop looks. */
     int32_t partition_count;
     struct mr_broker **leaders;
     /* The handle's state for the topic, and for each partition that it ever had. */
@@ -60,7 +61,7 @@ struct mr_client {
     struct mr_topic *topics;
     atomic_bool reached; /* A broker has answered. */
 
-    bool create_topics, refreshing, refresh_soon;
+    bool create_topics, creating, refreshing, refresh_soon;
     struct mr_timer refresh_timer;
     struct mr_backoff refresh_backoff;
     struct mr_errand refresh;

@@ -116,12 +116,20 @@ static void on_refresh_timer(struct mr_timer *timer)
 {
     struct mr_client *client = MR_CONTAINER(timer, struct mr_client, refresh_timer);
     Mr__MetadataRequest *request = MR_MESSAGE(&client->refresh_arena, metadata_request);
-    /* A look that nothing prompted must not bring a deleted topic back. */
-    request->allow_auto_create = client->create_topics && client->refresh_soon;
-    MR_REPEAT(&client->refresh_arena, request, topics, topic_name, HASH_COUNT(client->topics));
-    size_t i = 0;
+    /* Only a topic that records wait for may come back from deletion. Permission to create covers a
+     * whole request, so those take turns with the rest. */
+    bool needed = false;
     for (struct mr_topic *topic = client->topics; topic; topic = topic->hh.next)
-        request->topics[i++]->name = topic->name;
+        needed |= topic->needed;
+    client->creating = needed && client->create_topics && !client->creating;
+    request->allow_auto_create = client->creating;
+    MR_REPEAT(&client->refresh_arena, request, topics, topic_name, HASH_COUNT(client->topics));
+    request->n_topics = 0;
+    for (struct mr_topic *topic = client->topics; topic; topic = topic->hh.next) {
+        if (topic->needed || !client->creating)
+            request->topics[request->n_topics++]->name = topic->name;
+        topic->needed = false;
+    }
     client->refreshing = true;
     /* A broker that hangs must not keep us from asking the others for long. */
     client->refresh = (struct mr_errand){
@@ -144,10 +152,11 @@ void mr_cluster_refresh(struct mr_client *client)
                    mr_backoff_next(&client->refresh_backoff, first_ms) - first_ms);
 }
 
-struct mr_channel *mr_cluster_route(struct mr_client *client, const struct mr_topic *topic,
+struct mr_channel *mr_cluster_route(struct mr_client *client, struct mr_topic *topic,
                                     int32_t partition)
 {
     struct mr_broker *leader = mr_topic_leader(topic, partition);
+    topic->needed = topic->missing;
     if (!leader || mr_timer_is_running(&leader->data.rest))
         mr_cluster_refresh(client);
     return leader ? mr_link_channel(&leader->data) : NULL;

@@ -13,7 +13,7 @@ struct mr_broker *mr_cluster_broker(struct mr_client *client, int32_t id);
 struct mr_topic *mr_cluster_topic(struct mr_client *client, const char *name);
 static inline struct mr_broker *mr_topic_leader(const struct mr_topic *topic, int32_t partition)
 {
-    return partition < topic->partition_count ? topic->leaders[partition] : NULL;
+    return !topic->missing && partition < topic->partition_count ? topic->leaders[partition] : NULL;
 }
 
 /* The rest only on the loop. */
@@ -24,7 +24,7 @@ void mr_cluster_learn(struct mr_client *client, const Mr__MetadataResponse *meta
 /* Asks for news soon, and pokes the client when that ends, well or not. */
 void mr_cluster_refresh(struct mr_client *client);
 /* The channel for a partition's records. If there is none, sets about getting one. */
-struct mr_channel *mr_cluster_route(struct mr_client *client, const struct mr_topic *topic,
+struct mr_channel *mr_cluster_route(struct mr_client *client, struct mr_topic *topic,
                                     int32_t partition);
 /* Why a partition has no route; empty if it has. */
 const char *mr_cluster_obstacle(const struct mr_topic *topic, int32_t partition);

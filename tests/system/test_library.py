@@ -265,6 +265,21 @@ def test_a_subscription_follows_its_topic(site, topic):
             consumer.next()
 
 
+def test_only_a_write_brings_a_deleted_topic_back(site, topic):
+    idle = f"{topic}-idle"
+    with Producer(site.options) as producer, Admin(site.options) as admin:
+        for name in topic, idle:
+            producer.send(name, b"old")
+        producer.flush()
+        for name in topic, idle:
+            admin.call("delete_topic", name)
+        wait_for(lambda: not {topic, idle} & set(admin.topics()), "the topics to go")
+        producer.send(topic, b"new")
+        producer.flush()
+        assert site.values(topic) == [b"new"]
+        assert idle not in admin.topics()
+
+
 def test_transaction_markers_are_skipped(kafka, topic):
     site = Site(kafka, "kafka")
     theirs = confluent_kafka.Producer(
