@@ -450,7 +450,7 @@ def test_the_examples_run_against_an_installed_library(standalone, topic, tmp_pa
     def output(*command):
         return run(*command, env=env, cwd=tmp_path, text=True).stdout
 
-    symbols = output("nm", "-DUj", libraries / "libmillrace.so").split()
+    symbols = output("nm", "-Dj", "--defined-only", libraries / "libmillrace.so").split()
     headers = "".join(header.read_text() for header in tmp_path.rglob("millrace*.h"))
     assert [name for name in symbols if f"{name}(" not in headers] == []
 
