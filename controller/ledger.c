@@ -77,13 +77,13 @@ void mr_ledger_add(struct mr_ledger *ledger, Mr__Change *change)
     change->version = ledger->latest->version + 1;
     const struct mr_image *next = NULL;
     MR_ASSERT(mr_image_apply(ledger->latest, change, &next, &(struct mr_err){0}) == MR_OK);
-    replace(&ledger->latest, next);
 
     struct mr_ledger_entry *entry = MR_NEW(struct mr_ledger_entry);
     entry->version = change->version;
     entry->is_essential = change->n_brokers || change->n_deleted_topics;
     mr_change_pack(change, &entry->packed);
     TAILQ_INSERT_TAIL(&ledger->entries, entry, link);
+    replace(&ledger->latest, next); /* Last, since the change borrows from the old image. */
 }
 
 /* Returns whether any of them is essential. */
