@@ -11,10 +11,11 @@ noinst_LTLIBRARIES += %D%/libbroker.la
 	%D%/api/plain_records.c %D%/api/plain_records.h %D%/api/produce.c %D%/api/topics.c \
 	%D%/api/versions.c %D%/api/wait.c %D%/api/wait.h %D%/broker.c %D%/broker.h %D%/config.c \
 	%D%/config.h %D%/log/checkpoint_file.c %D%/log/checkpoint_file.h %D%/log/checkpointer.c \
-	%D%/log/checkpointer.h %D%/log/disk.c %D%/log/disk.h %D%/log/disk_state.h \
-	%D%/log/identity.c %D%/log/identity.h %D%/log/journal.c %D%/log/journal.h %D%/log/log.c \
-	%D%/log/log.h %D%/log/open_files.c %D%/log/open_files.h %D%/log/producers.c \
+	%D%/log/checkpointer.h %D%/log/disk.c %D%/log/disk.h %D%/log/disk_state.h %D%/log/epochs.c \
+	%D%/log/epochs.h %D%/log/identity.c %D%/log/identity.h %D%/log/journal.c %D%/log/journal.h \
+	%D%/log/log.c %D%/log/log.h %D%/log/open_files.c %D%/log/open_files.h %D%/log/producers.c \
 	%D%/log/producers.h %D%/log/reader.c %D%/log/reader.h %D%/log/recovery.c \
 	%D%/log/recovery.h %D%/log/segment.c %D%/log/segment.h %D%/log/space.c %D%/log/space.h \
 	%D%/log/syncer.c %D%/log/syncer.h %D%/replica/partition.c %D%/replica/partition.h \
+	%D%/replica/replica.c %D%/replica/replica.h %D%/replica/report.c %D%/replica/report.h \
 	%D%/replica/view.c %D%/replica/view.h

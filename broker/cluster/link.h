@@ -19,7 +19,10 @@ struct mr_link_config {
     struct mr_address address; /* The advertised one. */
     const char *rack;          /* Or NULL. */
     struct mr_id cluster_id;   /* Unset until the data directory has joined a cluster. */
-    struct mr_id disk_id;
+    struct mr_id disk_id, process_id;
+    struct mr_id clean_process_id; /* That of the process before, if it stopped cleanly. */
+    Mr__PartitionName **damaged;   /* Borrowed. */
+    size_t damaged_count;
 
     /* The first image is one in which this process is live. The controller hears that an image is
      * in use once this returns. Retain the image to keep it. */
@@ -40,3 +43,11 @@ void mr_link_close(struct mr_link *link); /* Fails the calls in flight. Accepts 
  */
 void mr_link_call(struct mr_link *link, mr_api api, void *body, mr_reply_fn *on_reply,
                   void *context);
+
+/* Sends reports if a controller is in touch, and otherwise drops them. */
+void mr_link_report(struct mr_link *link, Mr__PartitionReport **reports, size_t count);
+/* Asks the controller, at once, to move this broker's leaderships and in-sync places to others
+ * wherever it can, or takes that back. An image in which the broker is leaving has them moved. */
+void mr_link_set_leaving(struct mr_link *link, bool is_leaving);
+/* Whether a controller has answered in the last few heartbeats. Always true when standalone. */
+bool mr_link_is_in_touch(const struct mr_link *link);

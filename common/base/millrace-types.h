@@ -75,6 +75,7 @@ struct mr_header {
     X(FENCED_LEADER_EPOCH, 74, 1, "the client's leader epoch is older than the broker's")     \
     X(UNKNOWN_LEADER_EPOCH, 75, 1, "the client's leader epoch is newer than the broker's")    \
     X(UNSUPPORTED_COMPRESSION_TYPE, 76, 0, "the request's version does not allow this codec") \
+    X(STALE_BROKER_EPOCH, 77, 0, "a newer process has this broker's id")                      \
     X(OFFSET_NOT_AVAILABLE, 78, 1, "the new leader does not know its end offset yet")         \
     X(INVALID_RECORD, 87, 0, "a record is malformed")                                         \
     X(UNKNOWN_TOPIC_ID, 100, 1, "no topic has this id")                                       \

@@ -117,10 +117,36 @@ LAYOUT(init_producer_id_response, init_producer_id_response, THROTTLE(0), INT16(
        INT64(producer_id), INT16(producer_epoch));
 #undef T
 
+#define T Mr__EpochEnd
+LAYOUT(asked_epoch, epoch_end, INT32(index), INT32(leader_epoch), INT32(epoch));
+#undef T
+
+#define T Mr__EpochEndsTopic
+LAYOUT(asked_epochs, epoch_ends_topic, STRING(name), STRUCTS(partitions, asked_epoch));
+#undef T
+
+#define T Mr__EpochEnds
+LAYOUT(epoch_request, epoch_ends, CONSTANT(INT32, replica_id, -1, .since = 3),
+       STRUCTS(topics, asked_epochs));
+#undef T
+
+#define T Mr__EpochEnd
+LAYOUT(found_epoch, epoch_end, INT16(error), INT32(index), INT32(epoch), INT64(end_offset));
+#undef T
+
+#define T Mr__EpochEndsTopic
+LAYOUT(found_epochs, epoch_ends_topic, STRING(name), STRUCTS(partitions, found_epoch));
+#undef T
+
+#define T Mr__EpochEnds
+LAYOUT(epoch_response, epoch_ends, THROTTLE(0), STRUCTS(topics, found_epochs));
+#undef T
+
 const struct mr_kafka_api mr_kafka_data_apis[] = {
     {MR_API_OF(PRODUCE), 3, 11, 9, &produce_request, &produce_response},
     {MR_API_OF(FETCH), 4, 18, 12, &fetch_request, &fetch_response},
     {MR_API_OF(LIST_OFFSETS), 1, 9, 6, &list_offsets_request, &list_offsets_response},
     {MR_API_OF(INIT_PRODUCER_ID), 0, 5, 2, &init_producer_id_request, &init_producer_id_response},
+    {MR_API_OF(OFFSET_FOR_LEADER_EPOCH), 2, 4, 4, &epoch_request, &epoch_response},
     {0},
 };

@@ -21,6 +21,7 @@ struct mr_broker_info {
     int32_t id;
     int64_t epoch; /* The version that first admitted its process. No two processes share one. */
     bool is_live;
+    bool is_leaving; /* It is stopping or its disk is stuck, so others should lead. */
     struct mr_address address;
     const char *rack; /* Or NULL. */
     struct mr_id process_id, disk_id;
@@ -30,8 +31,11 @@ struct mr_broker_info {
 struct mr_partition_info {
     int32_t leader; /* Or MR_NO_BROKER. */
     int32_t leader_epoch, partition_epoch;
-    uint16_t replica_count;
-    uint16_t in_sync; /* A bit for each of the replicas. */
+    int32_t forced_epoch; /* The leader epoch of the last election that accepted a loss, or 0. */
+    uint16_t replica_count, min_in_sync;
+    /* Three disjoint sets, with a bit for each of the replicas. The eligible left the in-sync set
+     * while nothing could be committed; the last known were eligible until they crashed. */
+    uint16_t in_sync, eligible, last_known;
     int32_t replicas[MR_MAX_REPLICAS];
 };
 
@@ -55,6 +59,7 @@ struct mr_image {
     atomic_size_t references;
     int64_t version;
     struct mr_id cluster_id;
+    struct mr_id secret; /* With which brokers prove to each other that they are members. */
     struct mr_broker_info *brokers; /* By id. */
     size_t broker_count;
     struct mr_topic_info **topics; /* By name. */
@@ -79,6 +84,15 @@ const struct mr_broker_info *mr_image_broker(const struct mr_image *image,
 /* True for the last 10,000 topics deleted. Only this lets a broker remove a log, so that metadata
  * that is wrong or empty can never delete data. */
 bool mr_image_was_deleted(const struct mr_image *image, const struct mr_id *topic_id);
+
+/* The broker's place among the replicas, or -1. */
+static inline int mr_partition_slot(const struct mr_partition_info *partition, int32_t broker_id)
+{
+    int slot = partition->replica_count - 1;
+    while (slot >= 0 && partition->replicas[slot] != broker_id)
+        slot--;
+    return slot;
+}
 
 const char *mr_settings_get(const struct mr_settings *settings, const char *name); /* Or NULL. */
 

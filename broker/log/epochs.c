@@ -1,0 +1,27 @@
+#include "broker/log/epochs.h"
+
+void mr_epochs_note(struct mr_epochs *epochs, int32_t epoch, int64_t base_offset)
+{
+    if (epoch > mr_epochs_last(epochs))
+        MR_PUSH(epochs->starts, epochs->count, (struct mr_epoch_start){epoch, base_offset});
+}
+
+void mr_epochs_cut(struct mr_epochs *epochs, int64_t end_offset)
+{
+    while (epochs->count && epochs->starts[epochs->count - 1].offset >= end_offset)
+        epochs->count--;
+}
+
+int32_t mr_epochs_last(const struct mr_epochs *epochs)
+{
+    return epochs->count ? epochs->starts[epochs->count - 1].epoch : MR_NO_EPOCH;
+}
+
+struct mr_epoch_end mr_epochs_end(const struct mr_epochs *epochs, int32_t epoch, int64_t log_end)
+{
+    size_t later = epochs->count;
+    while (later && epochs->starts[later - 1].epoch > epoch)
+        later--;
+    return (struct mr_epoch_end){later ? epochs->starts[later - 1].epoch : MR_NO_EPOCH,
+                                 later < epochs->count ? epochs->starts[later].offset : log_end};
+}

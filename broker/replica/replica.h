@@ -1,0 +1,118 @@
+/* One replica of a partition, as a state machine: the rules of docs/replication.md for leaders and
+ * followers. It does no I/O and reads no clock. Each event comes with the state of the log, and
+ * afterwards the caller reads high_watermark and asks what there is to fetch or report. */
+#pragma once
+
+#include "broker/log/epochs.h"
+#include "common/metadata/image.h"
+
+/* A follower leaves the in-sync set when it has not reached the log's end of this many ticks ago.
+ */
+enum { MR_TICKS_OF_LAG = 10 };
+
+struct mr_log_state {
+    int64_t end_offset;
+    int64_t stored_offset; /* The durable end if the topic syncs, and otherwise end_offset. */
+    const struct mr_epochs *epochs;
+    bool syncs;
+};
+
+/* What a leader knows of another replica, in this leader epoch. */
+struct mr_follower {
+    int64_t broker_epoch;
+    int64_t stored_offset; /* -1 until it has fetched without diverging. */
+    int64_t end_at_last_fetch, target_offset;
+    int late_ticks;
+    bool may_be_proposed, is_joining;
+};
+
+/* What a broker tells the controller about a partition, again and again until its record changes.
+ */
+struct mr_report {
+    enum { MR_REPORT_NOTHING, MR_REPORT_IN_SYNC, MR_REPORT_LOG_END } kind;
+    int32_t leader_epoch, partition_epoch;
+    uint16_t in_sync;                       /* A leader's proposal. */
+    int64_t broker_epochs[MR_MAX_REPLICAS]; /* Of the replicas that it adds. */
+    struct mr_epoch_end log_end;            /* For an election among the last known. */
+};
+
+struct mr_replica {
+    int32_t broker_id;
+    struct mr_partition_info record; /* The newest from the controller. */
+    int64_t high_watermark;
+    /* In any state but the first it neither leads nor follows. */
+    enum { MR_REPLICA_WHOLE, MR_REPLICA_DAMAGED, MR_REPLICA_CUTTING, MR_REPLICA_HALTED } health;
+
+    /* As a leader: */
+    struct mr_follower *followers; /* In the order of the replicas. NULL unless it leads. */
+    int64_t epoch_start_offset;
+    struct mr_report *proposal; /* Or NULL. */
+
+    /* As a follower: */
+    int64_t fetch_id, leader_high_watermark;
+};
+
+/* A follower asks for what follows its log, all of which it has stored. */
+struct mr_replica_fetch {
+    int64_t id;
+    int32_t broker_id, leader_epoch;
+    int64_t broker_epoch; /* The caller's to fill in. */
+    struct mr_epoch_end log_end;
+};
+
+struct mr_replica_reply {
+    int64_t fetch_id;
+    bool diverges;
+    struct mr_epoch_end common_end; /* If it diverges. */
+    int64_t high_watermark;         /* If not. */
+};
+
+/* The high watermark is one that this replica has had before, or the log's start. */
+void mr_replica_init(struct mr_replica *replica, int32_t broker_id, int64_t high_watermark,
+                     bool is_damaged);
+void mr_replica_free(struct mr_replica *replica);
+
+static inline bool mr_replica_leads(const struct mr_replica *replica)
+{
+    return replica->followers;
+}
+
+/* Whether an acks=all write may be taken, and the high watermark may move. */
+static inline bool mr_replica_has_quorum(const struct mr_replica *replica)
+{
+    return __builtin_popcount(replica->record.in_sync) >= replica->record.min_in_sync;
+}
+
+/* Records must come from images in which this process has been admitted. Returns true if the
+ * damaged part of the log must now be cut off; report that with mr_replica_on_cut. */
+bool mr_replica_on_record(struct mr_replica *replica, const struct mr_partition_info *record,
+                          const struct mr_log_state *log);
+void mr_replica_on_stored(struct mr_replica *replica, const struct mr_log_state *log);
+/* A cut is durable. */
+void mr_replica_on_cut(struct mr_replica *replica, const struct mr_log_state *log);
+void mr_replica_on_tick(struct mr_replica *replica, const struct mr_image *image,
+                        const struct mr_log_state *log);
+struct mr_report mr_replica_report(const struct mr_replica *replica,
+                                   const struct mr_log_state *log);
+
+/* For a leader. Returns an error code, or fills in the reply. Unless that diverges, the records
+ * from the fetch's offset may go with it, now or later, for as long as the leader epoch lasts.
+ * Replies without records, which carry a newer high watermark, may go before. */
+int mr_replica_on_fetch(struct mr_replica *replica, const struct mr_image *image,
+                        const struct mr_log_state *log, const struct mr_replica_fetch *fetch,
+                        struct mr_replica_reply *reply);
+
+/* For a follower. False if it has no leader or must first store or cut its log. Otherwise this
+ * fetch replaces any earlier one. */
+bool mr_replica_next_fetch(struct mr_replica *replica, const struct mr_log_state *log,
+                           struct mr_replica_fetch *fetch);
+
+enum mr_reply_action {
+    MR_REPLY_IGNORE,
+    MR_REPLY_APPEND, /* Its records, if it has any, and fetch again once they are stored. */
+    MR_REPLY_CUT,    /* Durably, to *cut_offset, and then call mr_replica_on_cut. */
+    MR_REPLY_HALT,   /* The leader lacks committed records. Keep them, and tell the operator. */
+};
+enum mr_reply_action mr_replica_on_reply(struct mr_replica *replica, const struct mr_log_state *log,
+                                         const struct mr_replica_reply *reply, bool has_records,
+                                         int64_t *cut_offset);
