@@ -97,8 +97,7 @@ static const struct mr_record *wait_for_record(struct run *run, struct mr_err *e
 /* A reader that follows a topic outlasts a broker's restart. One that has an end must not hang. */
 static bool rides_out(const struct run *run, int code)
 {
-    return !run->spans->stops && (code == MR_ERR_NETWORK_EXCEPTION || code == MR_ERR_TIMED_OUT ||
-                                  code == MR_ERR_LEADER_NOT_AVAILABLE);
+    return !run->spans->stops && code == MR_ERR_NETWORK_EXCEPTION;
 }
 
 static int print_all(struct run *run, struct mr_err *err)
