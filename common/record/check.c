@@ -5,11 +5,13 @@
 int mr_batch_check_crc(const uint8_t *data, size_t len, struct mr_err *err)
 {
     /* The older formats keep their magic in the same place, and can be shorter than our header. */
-    if (len > MR_BATCH_CRC_FROM && mr_batch_magic(data) != MR_BATCH_MAGIC)
-        return mr_err_set(err, MR_ERR_INVALID_RECORD,
+    int magic = len > MR_BATCH_CRC_FROM ? mr_batch_magic(data) : MR_BATCH_MAGIC;
+    bool is_old = magic == 0 || magic == 1;
+    if (magic != MR_BATCH_MAGIC)
+        return mr_err_set(err, is_old ? MR_ERR_INVALID_RECORD : MR_ERR_CORRUPT_MESSAGE,
                           "the batch has format version %d; only version 2, which Kafka's clients "
                           "write since 0.11, is supported",
-                          mr_batch_magic(data));
+                          magic);
     if (len < MR_BATCH_HEADER_BYTES)
         return mr_err_set(err, MR_ERR_CORRUPT_MESSAGE,
                           "the batch has %zu bytes, too few for its %d-byte header", len,
@@ -74,7 +76,13 @@ int mr_batch_check(struct mr_codecs *codecs, const uint8_t *data, size_t len,
                    struct mr_batch_summary *summary, struct mr_err *err)
 {
     struct mr_records records;
-    if (mr_batch_check_crc(data, len, err) != MR_OK || check_header(data, len, err) != MR_OK ||
+    if (mr_batch_check_crc(data, len, err) != MR_OK) {
+        /* As in Kafka: a batch that was sent cut short is not worth sending again. */
+        if (len < MR_BATCH_PREFIX_BYTES || (mr_batch_length(data) > 0 && mr_batch_size(data) > len))
+            err->code = MR_ERR_INVALID_RECORD;
+        return mr_err_failed(err);
+    }
+    if (check_header(data, len, err) != MR_OK ||
         mr_records_open(&records, codecs, data, err) != MR_OK)
         return mr_err_failed(err);
     int rc = check_records(data, records.reader, summary, err);

@@ -4,7 +4,7 @@
 #include "common/record/compress.h"
 
 /* Checks that data starts with a whole batch of version 2 whose CRC is right; more may follow it.
- * Fails with MR_ERR_CORRUPT_MESSAGE, or MR_ERR_INVALID_RECORD for another version. */
+ * Fails with MR_ERR_CORRUPT_MESSAGE, or MR_ERR_INVALID_RECORD for an older version. */
 MR_MUST_USE int mr_batch_check_crc(const uint8_t *data, size_t len, struct mr_err *err);
 
 /* What the records themselves say. The header's max timestamp may differ: some clients omit it. */

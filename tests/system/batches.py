@@ -10,6 +10,7 @@ from kafka_codec import Reader, uvarint
 CODECS = ["none", "gzip", "snappy", "lz4", "zstd"]  # In the order of their numbers.
 CODEC_MASK = 0x07
 LOG_APPEND_TIME = 0x08
+TRANSACTIONAL = 0x10
 CONTROL = 0x20
 SOME_TIME = 1_700_000_000_000
 

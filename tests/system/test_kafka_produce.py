@@ -65,6 +65,8 @@ BAD_BATCHES = {
     "old magic": (batch(b"a", magic=1), INVALID),
     "no bytes": (b"", INVALID),
     "cut short": (batch(b"a")[:-1], INVALID),
+    "cut inside the header": (batch(b"a")[:30], INVALID),
+    "cut inside the length": (batch(b"a")[:10], INVALID),
     "two batches": (batch(b"a") + batch(b"b"), INVALID),
     "no records": (batch(b"a", body=b"", count=0, last_offset_delta=-1), INVALID),
     "negative count": (batch(b"a", count=-1), INVALID),
@@ -173,6 +175,32 @@ def test_log_append_time_replaces_the_producers(client, topic, codec):
     assert header.max_timestamp == stamp
     found = client.list_offset(topic, before)
     assert (found.offset, found.timestamp) == (0, stamp)
+
+
+def test_time_far_in_the_future_is_refused(client, topic):
+    client.create(topic)
+    tomorrow = Record(b"a", timestamp=time.time_ns() // 10**6 + 86_400_000)
+    assert client.produce(topic, batch(tomorrow)).error_code == Error.INVALID_TIMESTAMP
+    assert client.append(topic, batch(Record(b"no time at all", timestamp=-1))) == 0
+
+
+def test_compacted_topic_needs_keys(client, topic):
+    client.create(topic, configs={"cleanup.policy": "compact"})
+    assert client.produce(topic, batch(b"no key")).error_code == Error.INVALID_RECORD
+    assert client.append(topic, batch(Record(b"value", b"key"))) == 0
+
+
+def test_transactional_batch_outside_a_transaction_is_refused(client, topic):
+    client.create(topic)
+    producer = {"producer_id": 7, "producer_epoch": 0, "base_sequence": 0}
+    result = client.produce(topic, batch(b"a", attributes=batches.TRANSACTIONAL, **producer))
+    assert result.error_code != Error.NONE
+    assert client.end_offset(topic) == 0
+
+
+def test_batch_must_fit_in_a_segment(client, topic):
+    client.create(topic, configs={"segment.bytes": MIB, "max.message.bytes": 3 * MIB})
+    assert client.produce(topic, batch(bytes(2 * MIB))).error_code == Error.RECORD_LIST_TOO_LARGE
 
 
 def test_pipelined_requests_are_applied_and_answered_in_order(client, topic):

@@ -151,16 +151,18 @@ TEST_EACH(any_flipped_bit_or_cut_is_refused, CODECS)
     struct sample *s = sample_new(&seed, _i, 4);
     struct mr_buf *batch = &s->builder.buf;
     struct mr_err err;
+    int32_t length = mr_batch_length(batch->data);
     for (size_t at = 0; at < batch->len; at++) {
         uint8_t bit = (uint8_t)(1 << mr_test_random(&seed, 8));
         bool brokers_own = at < 8 || (at >= MR_BATCH_PREFIX_BYTES && at < MR_BATCH_MAGIC_AT);
         batch->data[at] ^= bit;
         int rc = check(batch->data, batch->len, &err);
+        bool is_invalid = mr_batch_magic(batch->data) == 0 || mr_batch_length(batch->data) > length;
         batch->data[at] ^= bit;
-        ck_assert_int_eq(rc, brokers_own               ? MR_OK
-                             : at == MR_BATCH_MAGIC_AT ? MR_ERR_INVALID_RECORD
-                                                       : MR_ERR_CORRUPT_MESSAGE);
-        ck_assert_int_eq(check(batch->data, at, &err), MR_ERR_CORRUPT_MESSAGE);
+        ck_assert_int_eq(rc, brokers_own  ? MR_OK
+                             : is_invalid ? MR_ERR_INVALID_RECORD
+                                          : MR_ERR_CORRUPT_MESSAGE);
+        ck_assert_int_eq(check(batch->data, at, &err), MR_ERR_INVALID_RECORD);
         if (at >= MR_BATCH_HEADER_BYTES)
             ck_assert_int_eq(check_body(_i, (int32_t)s->count, batch->data + MR_BATCH_HEADER_BYTES,
                                         at - MR_BATCH_HEADER_BYTES, &err),
