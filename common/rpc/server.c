@@ -15,6 +15,8 @@ enum {
     MAX_OPEN_REQUESTS = 1024,
     MAX_OPEN_BYTES = 16 << 20,
     MAX_UNSENT_BYTES = 4 << 20,
+    /* A fetch is small until it is answered, which many can be at once. So each counts as this. */
+    FETCH_CHARGE_BYTES = MAX_OPEN_BYTES / 16,
     WARNINGS_PER_SECOND = 20,
 };
 
@@ -220,7 +222,8 @@ static bool on_frame(void *owner, uint8_t *frame, size_t len)
     int rc = request->is_kafka ? mr_kafka_read_request(to, frame, &request->head, &err)
                                : mr_native_read_request(to, frame, &request->head, &err);
     pending->outcome = WORKING;
-    pending->charged_bytes = request->arena.used_bytes;
+    pending->charged_bytes = request->arena.used_bytes +
+                             (request->head.api == MR_API_OF(FETCH) ? FETCH_CHARGE_BYTES : 0);
     TAILQ_INSERT_TAIL(&session->open, pending, link);
     session->open_count++;
     session->open_bytes += pending->charged_bytes;
