@@ -1,12 +1,13 @@
 #include "broker/broker.h"
 
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "broker/api/api.h"
 #include "common/base/say.h"
 #include "common/net/listener.h"
 
-enum { MAX_OPEN_SEGMENT_FILES = 4096 };
+enum { MAX_OPEN_SEGMENT_FILES = 4096, MAX_OTHER_FILES = 32 };
 
 struct server_thread {
     struct mr_worker worker;
@@ -19,6 +20,8 @@ struct mr_broker {
     struct mr_listener *listener;
     struct server_thread *threads;
     size_t thread_count, next_thread;
+    int64_t first_fd_for_files;
+    bool is_turning_away;
     struct mr_err failure;
 };
 
@@ -46,10 +49,19 @@ static void hand_over(struct server_thread *to, int fd)
     mr_loop_post(to->worker.loop, &handover->task);
 }
 
+/* The kernel gives out the lowest free descriptor, so refusing the highest keeps them for files. A
+ * broker that cannot open a file to sync it has to stop. */
 static void on_accepted(void *owner, int fd)
 {
     struct mr_broker *broker = owner;
-    hand_over(&broker->threads[broker->next_thread++ % broker->thread_count], fd);
+    bool is_full = fd >= broker->first_fd_for_files;
+    if (is_full && !broker->is_turning_away)
+        mr_warn("turning connections away, since few descriptors are left; raise ulimit -n");
+    broker->is_turning_away = is_full;
+    if (is_full)
+        close(fd);
+    else
+        hand_over(&broker->threads[broker->next_thread++ % broker->thread_count], fd);
 }
 
 static void *serve(void *argument)
@@ -123,23 +135,25 @@ static void on_image(void *owner, const struct mr_image *image)
     mr_view_release(old);
 }
 
-/* Raises the limit on descriptors as far as it goes, and leaves most of them to connections. */
-static size_t segment_file_allowance(void)
+static int64_t raise_descriptor_limit(void)
 {
     struct rlimit limit;
     getrlimit(RLIMIT_NOFILE, &limit);
     limit.rlim_cur = limit.rlim_max;
     setrlimit(RLIMIT_NOFILE, &limit);
-    return MR_MIN(limit.rlim_cur / 3, MAX_OPEN_SEGMENT_FILES);
+    return (int64_t)limit.rlim_cur;
 }
 
 int mr_broker_open(struct mr_broker_config *config, struct mr_loop *loop, struct mr_broker **out,
                    struct mr_err *err)
 {
     struct mr_broker *broker = MR_NEW(struct mr_broker);
+    int64_t descriptors = raise_descriptor_limit();
+    int64_t segment_files = MR_MIN(descriptors / 4, MAX_OPEN_SEGMENT_FILES);
+    broker->first_fd_for_files = descriptors - segment_files - MAX_OTHER_FILES;
     struct mr_disk_config disk = {config->data_dir,           (int32_t)config->id,
                                   config->standalone,         config->journal_bytes,
-                                  config->producer_expiry_ms, segment_file_allowance()};
+                                  config->producer_expiry_ms, (size_t)segment_files};
     if (mr_listener_bind(&config->listen, &broker->listener, err) != MR_OK ||
         mr_disk_open(&disk, &broker->services.disk, err) != MR_OK) {
         mr_listener_close(broker->listener);

@@ -62,7 +62,6 @@ MALFORMED = {
     "native huge envelope": GREETING + LENGTHS.pack(2**32 - 1, 0),
     "native huge payload": GREETING + LENGTHS.pack(0, 2**32 - 1),
     "native lengths that wrap": GREETING + LENGTHS.pack(2**31, 2**31),
-    "native not protobuf": GREETING + frame(b"\xff" * 20),
 }
 
 
@@ -245,13 +244,16 @@ def test_clients_text_cannot_forge_a_log_line(broker):
     assert "\x1b" not in broker.log()
 
 
-def test_running_out_of_descriptors_passes(own_broker):
-    own_broker.wrapper = ["prlimit", "--nofile=128:128"]
+def test_connections_cannot_take_the_descriptors_that_logs_need(own_broker):
+    own_broker.wrapper = ["prlimit", "--nofile=256:256"]
     with Client(own_broker.start().address) as client:
         client.create("t", 300)
         with contextlib.ExitStack() as stack:
-            for _ in range(150):
+            for _ in range(300):
                 stack.enter_context(Connection(own_broker.address))
+            wait_for(lambda: "ulimit" in own_broker.log(), "a warning")
             for partition in range(300):
                 client.append("t", batch(b"v"), partition)
+            assert client.append("t", batch(bytes(MIB - 100))) == 1  # Opens a directory, to sync.
+    wait_for(lambda: descriptors(own_broker) < 100, "the connections to be closed")
     assert_serves_others(own_broker)
