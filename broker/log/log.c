@@ -125,7 +125,7 @@ int mr_log_append(struct mr_log *log, uint8_t *batch, const struct mr_log_policy
     if (write_batch(segment, batch, err) != MR_OK) {
         if (err->code == MR_ERR_NO_SPACE)
             return mr_space_ran_out(&disk->space, err);
-        return err->code = MR_ERR_KAFKA_STORAGE_ERROR;
+        return mr_segment_fail(segment, err);
     }
     mr_log_note_batch(log, segment, batch, now_ms);
     mr_checkpointer_note_append(&disk->checkpointer, len);

@@ -31,13 +31,14 @@ static int read_file(struct mr_segment *segment, enum mr_segment_file which, voi
 {
     int fd = mr_segment_open(segment, which, false, err), rc = MR_OK;
     if (fd < 0)
-        return err->code = MR_ERR_KAFKA_STORAGE_ERROR;
+        return mr_segment_fail(segment, err);
     ssize_t got = may_wait ? 0 : preadv2(fd, &(struct iovec){to, len}, 1, position, RWF_NOWAIT);
     /* A file system that cannot tell (tmpfs, for one) is read as if the bytes were in memory. */
     if (may_wait || (got < 0 && errno == EOPNOTSUPP)) {
-        if (!mr_pread_all(fd, to, len, position))
-            rc = mr_err_set(err, MR_ERR_KAFKA_STORAGE_ERROR, "read %s: %s",
-                            mr_segment_path(segment, which).text, strerror(errno));
+        if (!mr_pread_all(fd, to, len, position)) {
+            mr_err_format_errno(err, "read %s", mr_segment_path(segment, which).text);
+            rc = mr_segment_fail(segment, err);
+        }
     } else if (got != (ssize_t)len) {
         rc = err->code = MR_READ_WOULD_WAIT;
     }
@@ -131,10 +132,11 @@ static int find_batch(const struct snapshot *s, enum mr_index_key key, int64_t v
             return MR_OK;
         offset = mr_batch_next_offset(batch);
     }
-    return mr_err_set(err, MR_ERR_KAFKA_STORAGE_ERROR,
-                      "%s or its index is damaged near offset %" PRId64
-                      "; to rebuild the index, remove it while the broker is stopped",
-                      mr_segment_path(s->segment, MR_SEGMENT_LOG).text, offset);
+    mr_err_format(err, MR_ERR_KAFKA_STORAGE_ERROR,
+                  "%s or its index is damaged near offset %" PRId64
+                  "; to rebuild the index, remove it while the broker is stopped",
+                  mr_segment_path(s->segment, MR_SEGMENT_LOG).text, offset);
+    return mr_segment_fail(s->segment, err);
 }
 
 static struct mr_segment *segment_holding(const struct mr_log *log, int64_t offset)
@@ -184,7 +186,7 @@ int mr_range_copy(const struct mr_range *range, uint8_t *to, bool may_wait, stru
 int mr_range_pin(const struct mr_range *range, bool may_wait, int *fd, struct mr_err *err)
 {
     if ((*fd = mr_segment_open(range->segment, MR_SEGMENT_LOG, false, err)) < 0)
-        return err->code = MR_ERR_KAFKA_STORAGE_ERROR;
+        return mr_segment_fail(range->segment, err);
     mr_log_retain(range->segment->log);
     if (may_wait)
         posix_fadvise(*fd, range->position, (off_t)range->len, POSIX_FADV_WILLNEED);

@@ -114,6 +114,13 @@ void mr_segment_close(struct mr_segment *segment, enum mr_segment_file which)
     mr_open_file_unpin(&segment->files[which]);
 }
 
+int mr_segment_fail(struct mr_segment *segment, struct mr_err *err)
+{
+    if (!atomic_exchange(&segment->has_failed, true))
+        mr_error("%s", err->message);
+    return err->code = MR_ERR_KAFKA_STORAGE_ERROR;
+}
+
 void mr_segment_start_sync(struct mr_segment *segment)
 {
     int fd = mr_segment_open(segment, MR_SEGMENT_LOG, false, &(struct mr_err){0});

@@ -26,6 +26,7 @@ struct mr_segment {
     int64_t durable_size; /* Survives a power cut, in the file or in the journal. */
     int64_t synced_size;  /* As of the last checkpoint. */
     bool name_is_durable;
+    _Atomic bool has_failed;
     int64_t filed_entry_count;
     struct mr_index_entry *entries; /* Those after the ones in the file. */
     size_t entry_count;
@@ -54,6 +55,10 @@ void mr_segment_note_batch(struct mr_segment *segment, const uint8_t *batch, int
 int mr_segment_open(struct mr_segment *segment, enum mr_segment_file which, bool create,
                     struct mr_err *err);
 void mr_segment_close(struct mr_segment *segment, enum mr_segment_file which);
+
+/* Makes err a storage error, and logs a segment's first. Clients retry those in silence, and a
+ * fetch in Kafka's protocol has no place for the message. */
+int mr_segment_fail(struct mr_segment *segment, struct mr_err *err);
 
 /* Asks the kernel to write the batches out, and does not wait. */
 void mr_segment_start_sync(struct mr_segment *segment);

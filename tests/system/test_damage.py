@@ -5,7 +5,7 @@ import random
 import shutil
 
 import pytest
-from batches import SOME_TIME, Record, batch
+from batches import SOME_TIME, Record, batch, records_in
 from expect import refused_start
 from kafka_client import MIB, Client, Error, only
 
@@ -44,16 +44,25 @@ def assert_whole(broker):
         assert client.append("hurt", batch(b"next")) == len(VALUES)
 
 
-@pytest.mark.parametrize("harm", ["deleted", "emptied", "scrambled"])
-def test_indexes_are_rebuilt(own_broker, folder, harm):
+@pytest.mark.parametrize("harm", [os.unlink, lambda path: os.truncate(path, 0)])
+def test_lost_index_is_rebuilt(own_broker, folder, harm):
     assert own_broker.stop() == 0
-    indexes = list(folder.glob("*.index"))
-    assert indexes
-    for index in indexes:
-        size = index.stat().st_size
-        index.unlink()
-        if harm != "deleted":
-            index.write_bytes(random.Random(3).randbytes(size if harm == "scrambled" else 0))
+    harm(segments(folder)[1].with_suffix(".index"))
+    assert_whole(own_broker)
+
+
+def test_scrambled_index_gives_no_wrong_record_and_names_the_cure(own_broker, folder):
+    assert own_broker.stop() == 0
+    index = segments(folder)[1].with_suffix(".index")
+    index.write_bytes(random.Random(3).randbytes(index.stat().st_size))
+    with Client(own_broker.start().address) as client:
+        results = [client.fetch("hurt", n, limit=1) for n in range(len(VALUES))]
+    assert {result.error_code for result in results} == {Error.NONE, Error.STORAGE_ERROR}
+    for value, result in zip(VALUES, results, strict=True):
+        assert result.error_code or only(records_in(result.records)).value == value
+    assert own_broker.stop() == 0
+    assert "to rebuild the index, remove it" in own_broker.log()
+    index.unlink()
     assert_whole(own_broker)
 
 
@@ -104,7 +113,10 @@ def test_damage_inside_the_journal_is_not_taken_for_its_end(own_broker, folder):
     own_broker.kill()
     journal = own_broker.data_dir / "journal"
     flip(journal, journal.read_bytes().index(b"<value 45>"))
-    refused_start(own_broker, str(journal))
+    refused_start(own_broker, str(own_broker.data_dir), "journal is damaged", "remove both")
+    journal.unlink()
+    journal.with_name("checkpoint").unlink()
+    assert_whole(own_broker)
 
 
 @pytest.mark.parametrize("harm", ["flipped", "deleted"])
