@@ -207,12 +207,12 @@ def test_data_dir_of_another_broker_or_cluster_is_refused(own_cluster, cluster, 
     assert third.stop() == 0
     for zookeeper, broker_id, word in [
         (own_cluster.zookeeper, 4, "broker 3"),
-        (cluster.zookeeper, 3, "cluster"),
-        (None, 3, "cluster"),
+        (cluster.zookeeper, 3, "another cluster"),
+        (None, 3, "--zookeeper"),
     ]:
         stranger = Broker(tmp_path / "stranger", None, zookeeper, broker_id)
         stranger.data_dir = third.data_dir
-        refused_start(stranger, str(third.data_dir), word)
+        refused_start(stranger, "data directory", word)
     third.start()
     assert_serving(own_cluster, "t", 1)
     assert broker_ids(cluster) == [1, 2, 3]

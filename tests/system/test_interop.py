@@ -112,7 +112,7 @@ def test_big_text_file_comes_out_byte_for_byte(millrace, topic, big_text, tmp_pa
         run(CLI, "produce", topic, "-b", millrace.address, stdin=source)
     copy = tmp_path / "copy"
     for reader in (
-        [CLI, "consume", topic, "--from-beginning", "--exit"],
+        [CLI, "consume", topic, "--from-beginning", "--exit-at-end"],
         ["kcat", "-C", "-t", topic, "-e", "-X", "check.crcs=true"],
     ):
         with copy.open("wb") as out:

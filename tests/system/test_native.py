@@ -105,7 +105,7 @@ def test_no_acks_means_no_reply(native, topic):
         (batch(b"a", crc=1), None, Error.CORRUPT_MESSAGE, "CRC"),
         (batch(bytes(2 * MIB)), None, Error.MESSAGE_TOO_LARGE, "max.message.bytes"),
         (b"", {"list": [{"value": bytes(MIB)}]}, Error.MESSAGE_TOO_LARGE, "max.message.bytes"),
-        (b"", {}, Error.INVALID_RECORD, "batch"),
+        (b"", {}, Error.INVALID_RECORD, "no records"),
     ],
     ids=["bad crc", "large batch", "large record", "nothing"],
 )
@@ -123,7 +123,7 @@ def test_errors_about_topics_and_offsets_come_with_a_sentence(native, topic):
     beyond = only(native.partitions(fetch=fetch_body(topic, 77)))
     assert (beyond.error, "77" in beyond.error_message) == (Error.OFFSET_OUT_OF_RANGE, True)
     invalid = only(native.call(create_topics={"topics": [{"name": "a b"}]}).topics)
-    assert (invalid.error, "a b" in invalid.error_message) == (Error.INVALID_TOPIC, True)
+    assert (invalid.error, "character 2" in invalid.error_message) == (Error.INVALID_TOPIC, True)
 
 
 def test_request_from_a_newer_client_is_refused_on_an_open_connection(native):
@@ -133,6 +133,21 @@ def test_request_from_a_newer_client_is_refused_on_an_open_connection(native):
     assert (response.id, response.WhichOneof("body")) == (9, None)
     assert response.error != Error.NONE and response.error_message
     assert native.call(metadata={}).brokers
+
+
+def test_frame_that_is_not_protobuf_is_answered_without_an_id(native):
+    native.socket.sendall(frame(b"\xff" * 20))
+    response, _ = native.receive()
+    assert (response.HasField("id"), response.error) == (False, Error.INVALID_REQUEST)
+    assert native.call(metadata={}).brokers
+
+
+@pytest.mark.parametrize("length", [1000, 2**32 - 1, 10])
+def test_lengths_must_add_up_to_the_payload(native, client, topic, length):
+    native.send(batch(b"a"), produce=produce_body(topic, {"length": length}))
+    response, _ = native.receive()
+    assert (response.error, "payload" in response.error_message) == (Error.INVALID_REQUEST, True)
+    assert client.end_offset(topic) == 0
 
 
 def test_a_topics_life(native, standalone, topic):
