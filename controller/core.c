@@ -170,7 +170,7 @@ void mr_core_written(struct mr_core *core, const struct mr_err *err)
 {
     int64_t drafted = core->ledger.latest->version;
     mr_ledger_end_write(&core->ledger, !err);
-    if (core->ledger.latest->version < drafted) {
+    if (err && core->ledger.latest->version < drafted) {
         struct mr_err failure = *err;
         failure.code = MR_ERR_KAFKA_STORAGE_ERROR;
         mr_err_prefix(&failure, "cannot store the change");

@@ -48,13 +48,13 @@ static bool contains(const char *list, const char *item, size_t item_len)
     return false;
 }
 
-/* Appends to out those items of the list that are not in the other, which may be out itself. */
-static void add_missing(char *out, const char *list, const char *other)
+/* Appends to out the items that are not in except, which may be out itself. */
+static void add_missing(char *out, const char *items, const char *except)
 {
     char *end = out + strlen(out);
-    for (size_t len; (len = next_item(&list)); list += len)
-        if (!contains(other, list, len))
-            end = mempcpy(stpcpy(end, *out ? "," : ""), list, len);
+    for (size_t len; (len = next_item(&items)); items += len)
+        if (!contains(except, items, len))
+            end = mempcpy(stpcpy(end, *out ? "," : ""), items, len);
 }
 
 static int edit_list(struct draft *draft, ptrdiff_t row, const Mr__ConfigEntry *entry,

@@ -291,8 +291,10 @@ void mr_link_close(struct mr_link *link)
         return;
     mr_err_format(&link->trouble, MR_ERR_NOT_CONTROLLER, "the broker is stopping");
     hang_up(link);
-    while (!TAILQ_EMPTY(&link->waiting))
-        give_up(&TAILQ_FIRST(&link->waiting)->timer);
+    for (struct call *call = TAILQ_FIRST(&link->waiting), *next; call; call = next) {
+        next = TAILQ_NEXT(call, link_entry);
+        give_up(&call->timer);
+    }
     mr_registry_close(link->registry);
     mr_image_release(link->image);
     free(link);

@@ -39,10 +39,9 @@ void mr_topic_info_release(struct mr_topic_info *topic)
     free(topic);
 }
 
-void mr_image_release(const struct mr_image *shared)
+void mr_image_release(const struct mr_image *image)
 {
-    struct mr_image *image = (struct mr_image *)shared;
-    if (!image || --image->references)
+    if (!image || --((struct mr_image *)image)->references)
         return;
     for (size_t i = 0; i < image->broker_count; i++)
         free((char *)image->brokers[i].rack);
@@ -56,7 +55,7 @@ void mr_image_release(const struct mr_image *shared)
     free(image->topics);
     free(image->topic_defaults.items);
     free(image->topics_by_id.slots);
-    free(image);
+    free((void *)image);
 }
 
 static int compare_topic(const void *name, const void *topic)

@@ -12,7 +12,7 @@
 #include "common/base/say.h"
 #include "common/zk/servers.h"
 
-enum { RETRY_MS = 500 };
+enum { REDIAL_MS = 50, RESOLVE_AGAIN_MS = 500 };
 
 struct mr_zk {
     struct mr_zk_config config;
@@ -49,10 +49,12 @@ static void turn(struct mr_zk *zk, int64_t max_wait_ms)
     struct timeval wait = {0};
     if (zk->handle) {
         bool was_connected = is_connected(zk);
-        if (zookeeper_interest(zk->handle, &fd, &interest, &wait) == ZOK)
+        if (zookeeper_interest(zk->handle, &fd, &interest, &wait) == ZOK) {
             max_wait_ms = MR_MIN(max_wait_ms, wait.tv_sec * 1000 + (wait.tv_usec + 999) / 1000);
-        else
-            max_wait_ms = was_connected ? 0 : MR_MIN(max_wait_ms, RETRY_MS / 10), fd = -1;
+        } else {
+            max_wait_ms = was_connected ? 0 : MR_MIN(max_wait_ms, REDIAL_MS);
+            fd = -1;
+        }
     }
     struct pollfd fds[] = {{.fd = zk->poke_fd, .events = POLLIN},
                            {.fd = fd,
@@ -222,7 +224,7 @@ static void connect_until(struct mr_zk *zk, int64_t deadline_ms, struct mr_err *
     }
     mr_buf_free(&servers);
     if (!zk->handle)
-        deadline_ms = MR_MIN(deadline_ms, mr_now_ms() + RETRY_MS);
+        deadline_ms = MR_MIN(deadline_ms, mr_now_ms() + RESOLVE_AGAIN_MS);
     while (!is_connected(zk) && !zk->is_stopping && mr_now_ms() < deadline_ms) {
         turn(zk, deadline_ms - mr_now_ms());
         if (zk->handle && is_unrecoverable(zk->handle)) {
@@ -268,12 +270,13 @@ static void serve_connection(struct mr_zk *zk)
         int rc = has_chroot ? ZOK : make_chroot(zk);
         if ((has_chroot = rc == ZOK))
             rc = zk->config.reconcile(zk, zk->config.owner);
-        if (rc == ZNONODE || rc == ZNODEEXISTS || rc == ZBADVERSION)
-            zk->is_stale = true, has_chroot = false;
-        else if (rc == ZSESSIONEXPIRED || rc == ZSESSIONMOVED) /* The connection is about to go. */
-            continue;
-        else if (rc != ZOK && zk->handle && !zk->failure.code)
+        bool is_ending = !zk->handle || rc == ZSESSIONEXPIRED || rc == ZSESSIONMOVED;
+        if (rc == ZNONODE || rc == ZNODEEXISTS || rc == ZBADVERSION) {
+            zk->is_stale = true;
+            has_chroot = false;
+        } else if (rc != ZOK && !is_ending && !zk->failure.code) {
             mr_zk_fail(zk, "ZooKeeper at %s refused a request: %s", zk->config.address, zerror(rc));
+        }
     }
 }
 
