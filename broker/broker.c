@@ -191,6 +191,8 @@ void mr_broker_start(struct mr_broker *broker, int controller_fd)
         .rack = config->rack,
         .cluster_id = identity->cluster_id,
         .disk_id = identity->disk_id,
+        .process_id = mr_id_random(),
+        .topic_defaults = &config->topic_defaults,
         .on_image = on_image,
         .on_refused = give_up,
         .owner = broker,

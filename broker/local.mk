@@ -7,6 +7,7 @@ noinst_LTLIBRARIES += %D%/libbroker.la
 %C%_libbroker_la_SOURCES = \
 	%D%/api/alter_configs.c %D%/api/api.c %D%/api/api.h %D%/api/describe_cluster.c \
 	%D%/api/describe_configs.c %D%/api/fetch.c %D%/api/find_coordinator.c \
+	%D%/api/elect_leaders.c \
 	%D%/api/init_producer_id.c %D%/api/list_offsets.c %D%/api/metadata.c \
 	%D%/api/plain_records.c %D%/api/plain_records.h %D%/api/produce.c %D%/api/topics.c \
 	%D%/api/versions.c %D%/api/wait.c %D%/api/wait.h %D%/broker.c %D%/broker.h %D%/config.c \

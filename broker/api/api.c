@@ -13,6 +13,7 @@
     X(DESCRIBE_CONFIGS, mr_api_describe_configs)       \
     X(ALTER_CONFIGS, mr_api_alter_configs)             \
     X(CREATE_PARTITIONS, mr_api_create_partitions)     \
+    X(ELECT_LEADERS, mr_api_elect_leaders)             \
     X(INCREMENTAL_ALTER_CONFIGS, mr_api_alter_configs) \
     X(DESCRIBE_CLUSTER, mr_api_describe_cluster)
 

@@ -76,6 +76,8 @@ void mr_api_describe_configs(struct mr_request *req, const Mr__DescribeConfigsRe
                              Mr__ConfigResults *out);
 void mr_api_alter_configs(struct mr_request *req, Mr__AlterConfigsRequest *in,
                           Mr__ConfigResults *out);
+void mr_api_elect_leaders(struct mr_request *req, Mr__ElectLeadersRequest *in,
+                          Mr__ElectLeadersResponse *out);
 void mr_api_describe_cluster(struct mr_request *req, const Mr__DescribeClusterRequest *in,
                              Mr__DescribeClusterResponse *out);
 

@@ -1,12 +1,14 @@
 #include "broker/cluster/link.h"
 
 #include "broker/cluster/registry.h"
+#include "common/base/clock.h"
 #include "common/base/say.h"
 #include "common/metadata/change.h"
 
 enum {
     CONNECT_TIMEOUT_MS = 3000,
     HEARTBEAT_TIMEOUT_MS = 10000,
+    IN_TOUCH_MS = 6000,      /* Over the longest that a controller may hold a heartbeat. */
     CALL_TIMEOUT_MS = 90000, /* The controller may first have to fence a silent broker. */
     CONTROLLER_WAIT_MS = 5000,
     FIRST_RETRY_MS = 20,
@@ -32,6 +34,8 @@ struct mr_link {
     struct mr_zk_member controller; /* Its process id is unset if none is known. */
     struct mr_channel *channel;
     bool is_joined, is_refused;
+    int open_heartbeats; /* One, but for a moment after news that could not wait. */
+    int64_t answered_ms;
     struct mr_err trouble; /* Why we have no controller. Its code is MR_OK once one has answered. */
     struct mr_timer retry_timer;
     int64_t retry_ms;
@@ -110,8 +114,11 @@ static void on_heartbeat(void *context, struct mr_response *response, const stru
 {
     struct mr_link *link = context;
     struct mr_err failure;
-    if (!link->channel)
+    /* A later heartbeat asked from the same version, so its answer will repeat these changes. */
+    if (--link->open_heartbeats || !link->channel) {
+        mr_response_free(response);
         return;
+    }
     if (!response) {
         if (mr_code_is_retriable(err->code))
             retry(link, err);
@@ -123,11 +130,12 @@ static void on_heartbeat(void *context, struct mr_response *response, const stru
         mr_info("following the controller at %s", mr_address_text(&link->controller.address).text);
     link->trouble.code = MR_OK;
     link->retry_ms = 0;
-    if (take_changes(link, ((Mr__BrokerHeartbeatResponse *)response->body)->changes, &failure) ==
+    link->answered_ms = mr_now_ms();
+    if (take_changes(link, ((Mr__BrokerHeartbeatResponse *)response->body)->changes, &failure) !=
         MR_OK)
-        send_heartbeat(link);
-    else
         refuse(link, &failure);
+    else if (!link->open_heartbeats)
+        send_heartbeat(link);
     mr_response_free(response);
 }
 
@@ -138,9 +146,48 @@ static void send_heartbeat(struct mr_link *link)
     request.broker = mr_broker_record(&arena, &link->self);
     request.cluster_id = mr_id_bytes(&arena, &link->config.cluster_id);
     request.version = link->image->version;
+    if (!link->self.epoch) {
+        request.clean_process_id = mr_id_bytes(&arena, &link->config.clean_process_id);
+        request.damaged = link->config.damaged;
+        request.n_damaged = link->config.damaged_count;
+    }
+    link->open_heartbeats++;
     mr_channel_call(link->channel, MR_API_OF(BROKER_HEARTBEAT), &request,
                     patience_ms(link, HEARTBEAT_TIMEOUT_MS), on_heartbeat, link);
     mr_arena_free(&arena);
+}
+
+void mr_link_set_leaving(struct mr_link *link, bool is_leaving)
+{
+    if (link->self.is_leaving == is_leaving)
+        return;
+    link->self.is_leaving = is_leaving;
+    if (link->is_joined)
+        send_heartbeat(link);
+}
+
+bool mr_link_is_in_touch(const struct mr_link *link)
+{
+    return !link->registry || (link->answered_ms && mr_now_ms() - link->answered_ms < IN_TOUCH_MS);
+}
+
+static void on_reported(MR_UNUSED void *context, struct mr_response *response,
+                        MR_UNUSED const struct mr_err *err)
+{
+    mr_response_free(response);
+}
+
+void mr_link_report(struct mr_link *link, Mr__PartitionReport **reports, size_t count)
+{
+    if (!link->is_joined || !count)
+        return;
+    Mr__PartitionReportsRequest request = MR__PARTITION_REPORTS_REQUEST__INIT;
+    request.broker_id = link->self.id;
+    request.broker_epoch = link->self.epoch;
+    request.reports = reports;
+    request.n_reports = count;
+    mr_channel_call(link->channel, MR_API_OF(PARTITION_REPORTS), &request,
+                    patience_ms(link, CALL_TIMEOUT_MS), on_reported, NULL);
 }
 
 static void on_call_reply(void *context, struct mr_response *response, const struct mr_err *err)
@@ -273,8 +320,13 @@ struct mr_link *mr_link_open(const struct mr_link_config *config)
     link->self = (struct mr_broker_info){.id = config->broker_id,
                                          .address = config->address,
                                          .rack = config->rack,
-                                         .process_id = mr_id_random(),
+                                         .process_id = config->process_id,
                                          .disk_id = config->disk_id};
+    if (config->topic_defaults) {
+        link->self.min_in_sync = (int32_t)config->topic_defaults->min_in_sync_replicas;
+        link->self.skips_sync = !config->topic_defaults->sync_before_ack;
+        link->self.unclean_election = config->topic_defaults->unclean_election;
+    }
     link->image = mr_image_new();
     TAILQ_INIT(&link->waiting);
     mr_timer_init(&link->retry_timer, config->loop, dial);

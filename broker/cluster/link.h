@@ -3,7 +3,7 @@
  * and do not close it inside one of its callbacks. */
 #pragma once
 
-#include "common/metadata/image.h"
+#include "common/metadata/topic_config.h"
 #include "common/rpc/channel.h"
 
 struct mr_link;
@@ -23,6 +23,7 @@ struct mr_link_config {
     struct mr_id clean_process_id; /* That of the process before, if it stopped cleanly. */
     Mr__PartitionName **damaged;   /* Borrowed. */
     size_t damaged_count;
+    const struct mr_topic_config *topic_defaults; /* The broker's own, or NULL. */
 
     /* The first image is one in which this process is live. The controller hears that an image is
      * in use once this returns. Retain the image to keep it. */
@@ -36,10 +37,11 @@ struct mr_link_config {
 struct mr_link *mr_link_open(const struct mr_link_config *config); /* Borrows the strings. */
 void mr_link_close(struct mr_link *link); /* Fails the calls in flight. Accepts NULL. */
 
-/* Sends CreateTopics, DeleteTopics, CreatePartitions or either AlterConfigs to the controller. The
- * response has one result for each item, in order, and comes once every live broker uses the
- * change. The body must live until on_reply, which runs exactly once and never inside this call.
- * Without a controller it waits a few seconds for one, and then fails with MR_ERR_NOT_CONTROLLER.
+/* Sends CreateTopics, DeleteTopics, CreatePartitions, ElectLeaders or either AlterConfigs to the
+ * controller. The response has one result for each item, in order, and comes once every live broker
+ * uses the change. The body must live until on_reply, which runs exactly once and never inside this
+ * call. Without a controller it waits a few seconds for one, and then fails with
+ * MR_ERR_NOT_CONTROLLER.
  */
 void mr_link_call(struct mr_link *link, mr_api api, void *body, mr_reply_fn *on_reply,
                   void *context);

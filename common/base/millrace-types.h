@@ -77,6 +77,9 @@ struct mr_header {
     X(UNSUPPORTED_COMPRESSION_TYPE, 76, 0, "the request's version does not allow this codec") \
     X(STALE_BROKER_EPOCH, 77, 0, "a newer process has this broker's id")                      \
     X(OFFSET_NOT_AVAILABLE, 78, 1, "the new leader does not know its end offset yet")         \
+    X(PREFERRED_LEADER_NOT_AVAILABLE, 80, 1, "the preferred replica is down or not in sync")  \
+    X(ELIGIBLE_LEADERS_NOT_AVAILABLE, 83, 1, "no replica of the partition is live")           \
+    X(ELECTION_NOT_NEEDED, 84, 1, "the partition already has the leader asked for")           \
     X(INVALID_RECORD, 87, 0, "a record is malformed")                                         \
     X(UNKNOWN_TOPIC_ID, 100, 1, "no topic has this id")                                       \
     X(DUPLICATE_BROKER_REGISTRATION, 101, 0, "another broker has this id")                    \

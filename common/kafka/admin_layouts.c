@@ -226,6 +226,30 @@ LAYOUT(altered_resource, config_resource, INT16(error), STRING(error_message, NU
 LAYOUT(alter_configs_response, config_results, THROTTLE(0), STRUCTS(resources, altered_resource));
 #undef T
 
+#define T Mr__ElectionTopic
+LAYOUT(election_topic, election_topic, STRING(name), INT32S(partitions));
+#undef T
+
+#define T Mr__ElectLeadersRequest
+LAYOUT(elect_leaders_request, elect_leaders_request, INT8(type, .since = 1),
+       STRUCTS(topics, election_topic, NULLABLE(0), .null_flag = offsetof(T, all_topics)),
+       INT32(timeout_ms));
+#undef T
+
+#define T Mr__ElectionResult
+LAYOUT(election_result, election_result, INT32(index), INT16(error),
+       STRING(error_message, NULLABLE(0)));
+#undef T
+
+#define T Mr__ElectionTopic
+LAYOUT(elected_topic, election_topic, STRING(name), STRUCTS(results, election_result));
+#undef T
+
+#define T Mr__ElectLeadersResponse
+LAYOUT(elect_leaders_response, elect_leaders_response, THROTTLE(0), INT16(error, .since = 1),
+       STRUCTS(topics, elected_topic));
+#undef T
+
 const struct mr_kafka_api mr_kafka_admin_apis[] = {
     {MR_API_OF(METADATA), 0, 13, 9, &metadata_request, &metadata_response},
     {MR_API_OF(FIND_COORDINATOR), 0, 6, 3, &find_coordinator_request, &find_coordinator_response},
@@ -236,6 +260,7 @@ const struct mr_kafka_api mr_kafka_admin_apis[] = {
     {MR_API_OF(ALTER_CONFIGS), 0, 2, 2, &alter_configs_request, &alter_configs_response},
     {MR_API_OF(CREATE_PARTITIONS), 0, 3, 2, &create_partitions_request,
      &create_partitions_response},
+    {MR_API_OF(ELECT_LEADERS), 0, 2, 2, &elect_leaders_request, &elect_leaders_response},
     {MR_API_OF(INCREMENTAL_ALTER_CONFIGS), 0, 1, 1, &edit_configs_request, &alter_configs_response},
     {MR_API_OF(DESCRIBE_CLUSTER), 0, 2, 0, &describe_cluster_request, &describe_cluster_response},
     {0},

@@ -1,5 +1,3 @@
-#include <stdio.h>
-
 #include "common/metadata/change.h"
 
 /* The copy is one allocation, which starts at its items. */
@@ -36,14 +34,11 @@ static void put_broker(struct mr_image *image, const Mr__BrokerRecord *record)
         *at = (struct mr_broker_info){.id = record->id};
         image->broker_count++;
     }
-    at->epoch = record->epoch;
-    at->is_live = record->is_live;
-    snprintf(at->address.host, sizeof at->address.host, "%s", record->host);
-    at->address.port = record->port;
+    int64_t replica_count = at->replica_count;
     free((char *)at->rack);
-    at->rack = record->rack ? mr_strdup(record->rack) : NULL;
-    at->process_id = mr_id_from(record->process_id);
-    at->disk_id = mr_id_from(record->disk_id);
+    *at = mr_broker_from(record);
+    at->rack = at->rack ? mr_strdup(at->rack) : NULL;
+    at->replica_count = replica_count;
 }
 
 static void apply_brokers(struct mr_image *image, const struct mr_image *old,
@@ -114,7 +109,11 @@ static struct mr_topic_info *make_topic(struct mr_image *image, const struct mr_
                                          .leader_epoch = from->leader_epoch,
                                          .partition_epoch = from->partition_epoch,
                                          .replica_count = (uint16_t)from->n_replicas,
-                                         .in_sync = (uint16_t)from->in_sync};
+                                         .forced_epoch = from->forced_epoch,
+                                         .min_in_sync = (uint16_t)from->min_in_sync,
+                                         .in_sync = (uint16_t)from->in_sync,
+                                         .eligible = (uint16_t)from->eligible,
+                                         .last_known = (uint16_t)from->last_known};
         memcpy(to->replicas, from->replicas, from->n_replicas * sizeof(int32_t));
         tally(image, to, 1);
     }
@@ -217,6 +216,7 @@ int mr_image_apply(const struct mr_image *old, const Mr__Change *change,
     struct mr_image *image = mr_image_new();
     image->version = change->version;
     image->cluster_id = change->cluster_id.len ? mr_id_from(change->cluster_id) : old->cluster_id;
+    image->secret = change->secret.len ? mr_id_from(change->secret) : old->secret;
     image->partition_count = old->partition_count;
     image->topic_defaults = copy_settings(change->topic_defaults, &old->topic_defaults);
     image->deleted = apply_deletions(old->deleted, change);

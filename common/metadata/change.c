@@ -1,5 +1,7 @@
 #include "common/metadata/change.h"
 
+#include <stdio.h>
+
 #include "common/proto/native.h"
 
 static ProtobufCBinaryData borrow_id(const struct mr_id *id)
@@ -18,7 +20,28 @@ Mr__BrokerRecord *mr_broker_record(struct mr_arena *arena, const struct mr_broke
     record->rack = (char *)broker->rack;
     record->process_id = borrow_id(&broker->process_id);
     record->disk_id = borrow_id(&broker->disk_id);
+    record->is_leaving = broker->is_leaving;
+    record->min_in_sync = broker->min_in_sync;
+    record->skips_sync = broker->skips_sync;
+    record->unclean_election = broker->unclean_election;
     return record;
+}
+
+struct mr_broker_info mr_broker_from(const Mr__BrokerRecord *record)
+{
+    struct mr_broker_info broker = {.id = record->id,
+                                    .epoch = record->epoch,
+                                    .is_live = record->is_live,
+                                    .is_leaving = record->is_leaving,
+                                    .address.port = record->port,
+                                    .rack = record->rack,
+                                    .process_id = mr_id_from(record->process_id),
+                                    .disk_id = mr_id_from(record->disk_id),
+                                    .min_in_sync = record->min_in_sync,
+                                    .skips_sync = record->skips_sync,
+                                    .unclean_election = record->unclean_election};
+    snprintf(broker.address.host, sizeof broker.address.host, "%s", record->host);
+    return broker;
 }
 
 Mr__SettingsRecord *mr_settings_record(struct mr_arena *arena, const struct mr_settings *settings)
@@ -49,6 +72,10 @@ void mr_topic_record_add(struct mr_arena *arena, Mr__TopicRecord *topic, int32_t
     record->leader_epoch = partition->leader_epoch;
     record->partition_epoch = partition->partition_epoch;
     record->in_sync = partition->in_sync;
+    record->eligible = partition->eligible;
+    record->last_known = partition->last_known;
+    record->min_in_sync = partition->min_in_sync;
+    record->forced_epoch = partition->forced_epoch;
     record->n_replicas = partition->replica_count;
     record->replicas =
         mr_arena_copy(arena, partition->replicas, record->n_replicas * sizeof(int32_t));
@@ -80,6 +107,7 @@ void mr_image_pack(const struct mr_image *image, struct mr_buf *out)
     change.version = image->version;
     change.is_snapshot = true;
     change.cluster_id = borrow_id(&image->cluster_id);
+    change.secret = borrow_id(&image->secret);
     change.topic_defaults = mr_settings_record(&arena, &image->topic_defaults);
 
     change.n_brokers = image->broker_count;

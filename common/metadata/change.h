@@ -18,6 +18,7 @@ void mr_image_pack(const struct mr_image *image, struct mr_buf *out); /* As a sn
 
 /* A record borrows text and ids from what it describes. */
 Mr__BrokerRecord *mr_broker_record(struct mr_arena *arena, const struct mr_broker_info *broker);
+struct mr_broker_info mr_broker_from(const Mr__BrokerRecord *record); /* Borrows the rack. */
 Mr__SettingsRecord *mr_settings_record(struct mr_arena *arena, const struct mr_settings *settings);
 /* With room for that many partitions, and nothing in it but the id. */
 Mr__TopicRecord *mr_topic_record(struct mr_arena *arena, const struct mr_id *id, size_t room);

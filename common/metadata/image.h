@@ -25,6 +25,9 @@ struct mr_broker_info {
     struct mr_address address;
     const char *rack; /* Or NULL. */
     struct mr_id process_id, disk_id;
+    /* Its start-up defaults for topics, as far as they bear on elections. */
+    int32_t min_in_sync; /* 0 if it has none. */
+    bool skips_sync, unclean_election;
     int64_t replica_count; /* Over all topics. */
 };
 

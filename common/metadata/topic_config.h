@@ -10,7 +10,9 @@ enum { MR_TIMESTAMP_CREATE, MR_TIMESTAMP_LOG_APPEND };
 
 struct mr_topic_config {
     bool sync_before_ack;
-    int64_t max_message_bytes, segment_bytes, segment_ms, min_in_sync_replicas;
+    int64_t max_message_bytes, segment_bytes, segment_ms;
+    int64_t min_in_sync_replicas; /* 0 if unset. Obey the partition's record, not this. */
+    bool unclean_election;
     int cleanup_policy, timestamp_type;
     int64_t timestamp_before_max_ms, timestamp_after_max_ms;
 
@@ -22,7 +24,7 @@ struct mr_topic_config {
     int64_t gzip_level, lz4_level, zstd_level;
     int64_t flush_messages, flush_ms, file_delete_delay_ms;
     int64_t segment_jitter_ms, segment_index_bytes, index_interval_bytes;
-    bool preallocate, unclean_election, remote_storage;
+    bool preallocate, remote_storage;
     const char *throttled_leaders, *throttled_followers;
 };
 

@@ -40,6 +40,7 @@ static void start(struct rig *rig, int dir_fd, struct mr_id cluster_id)
                                     .address = {"here", 1234},
                                     .cluster_id = cluster_id,
                                     .disk_id = {{1}},
+                                    .process_id = mr_id_random(),
                                     .on_image = on_image,
                                     .on_refused = on_refused,
                                     .owner = rig};
