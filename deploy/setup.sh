@@ -29,7 +29,10 @@ packages_for() {
         ;;
     zookeeper) echo zookeeper ;;
     kafka) echo maven kcat python3-confluent-kafka ;;
-    test) echo python3-pytest python3-protobuf protobuf-compiler e2fsprogs mount strace ;;
+    test)
+        echo python3-pytest python3-protobuf protobuf-compiler e2fsprogs mount strace iproute2 \
+            nftables
+        ;;
     lint) echo clang-format clang-tidy shellcheck python3-venv ;;
     esac
 }

@@ -53,24 +53,35 @@ def kafka_tool(name: str, jvm_flags: Command = SMALL_JVM) -> list[str]:
 
 
 class Kafka(Server):
-    """One node that is both broker and controller. Making one formats its storage."""
+    """A node, by default both broker and controller. Making one formats its storage.
+
+    For a cluster, make one whose role is "controller", and name it to each whose role is "broker".
+    """
 
     def __init__(
-        self, home: Path, settings: Settings | None = None, jvm_flags: Command = SMALL_JVM
+        self,
+        home: Path,
+        settings: Settings | None = None,
+        jvm_flags: Command = SMALL_JVM,
+        roles: str = "broker,controller",
+        node_id: int = 0,
+        controller: Server | None = None,
     ) -> None:
         super().__init__(home)
         self.jvm_flags = jvm_flags
         self.data_dir = home / "data"
         self.properties = home / "server.properties"
-        controller = f"{HOST}:{free_port()}"
+        self.id = node_id
+        voter = (controller or self).address if "," not in roles else f"{HOST}:{free_port()}"
+        listeners = {"broker": f"PLAINTEXT://{self.address}", "controller": f"CONTROLLER://{voter}"}
         write_properties(
             self.properties,
             {
-                "node.id": 0,
-                "process.roles": "broker,controller",
-                "listeners": f"PLAINTEXT://{self.address},CONTROLLER://{controller}",
+                "node.id": node_id,
+                "process.roles": roles,
+                "listeners": ",".join(listeners[role] for role in roles.split(",")),
                 "controller.listener.names": "CONTROLLER",
-                "controller.quorum.voters": f"0@{controller}",
+                "controller.quorum.voters": f"0@{voter}",
                 "log.dirs": self.data_dir,
                 "offsets.topic.replication.factor": 1,
                 "transaction.state.log.replication.factor": 1,

@@ -80,6 +80,7 @@ class Server:
     def __init__(self, home: Path) -> None:
         home.mkdir(parents=True, exist_ok=True)
         self.home = home
+        self.host = HOST
         self.port = free_port()
         self.log_path = home / "server.log"
         self.wrapper: Command = ()  # Words put before the command, such as nsenter's or taskset's.
@@ -91,11 +92,11 @@ class Server:
 
     def is_ready(self) -> bool:
         with socket.socket() as probe:
-            return probe.connect_ex((HOST, self.port)) == 0
+            return probe.connect_ex((self.host, self.port)) == 0
 
     @property
     def address(self) -> str:
-        return f"{HOST}:{self.port}"
+        return f"{self.host}:{self.port}"
 
     @property
     def pid(self) -> int:

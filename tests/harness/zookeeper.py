@@ -12,8 +12,9 @@ CLASS_PATH = "/usr/share/java/zookeeper.jar:/usr/share/java/slf4j-simple.jar"
 class ZooKeeper(Server):
     """Grants sessions from 0.4 s to a minute, so that a test can ask for a short one."""
 
-    def __init__(self, home: Path) -> None:
+    def __init__(self, home: Path, host: str = HOST) -> None:
         super().__init__(home)
+        self.host = host
         write_properties(
             home / "zoo.cfg",
             {
@@ -21,7 +22,7 @@ class ZooKeeper(Server):
                 "maxSessionTimeout": 60000,
                 "dataDir": home / "data",
                 "clientPort": self.port,
-                "clientPortAddress": HOST,
+                "clientPortAddress": host,
                 "maxClientCnxns": 0,
                 "admin.enableServer": "false",
                 "4lw.commands.whitelist": "srvr",
@@ -34,7 +35,7 @@ class ZooKeeper(Server):
 
     def is_ready(self) -> bool:
         try:
-            with socket.create_connection((HOST, self.port), timeout=1) as probe:
+            with socket.create_connection((self.host, self.port), timeout=1) as probe:
                 probe.sendall(b"srvr")
                 return b"Mode:" in probe.makefile("rb").read()
         except OSError:

@@ -1,4 +1,4 @@
-"""File systems that a test may fill or cut the power to, in a mount namespace of their own.
+"""File systems that a test may fill, fail or cut the power to, in a mount namespace of their own.
 
 The namespace lives only as long as the process that holds it, so no mount outlasts the test.
 """
@@ -10,11 +10,14 @@ import pytest
 from harness import Server, run
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to mount or to trace")
+WRITES_AND_SYNCS = "pwrite64,pwritev,pwritev2,fdatasync,fsync"
 
 
 class Mounts(Server):
+    namespaces = ("--mount",)
+
     def command(self):
-        return ["unshare", "--mount", "--propagation", "private", "sleep", "infinity"]
+        return ["unshare", *self.namespaces, "--propagation", "private", "sleep", "infinity"]
 
     def is_ready(self):
         return Path(f"/proc/{self.pid}/comm").read_text() == "sleep\n"
@@ -22,10 +25,14 @@ class Mounts(Server):
     @property
     def enter(self):
         """The words that make a command run in the namespace."""
-        return ["nsenter", "--target", self.pid, "--mount"]
+        return ["nsenter", "--target", self.pid, *self.namespaces]
 
     def run(self, *command):
         run(*self.enter, *command)
+
+    def reach(self, path):
+        """The name, from outside, of a path in the namespace."""
+        return Path(f"/proc/{self.pid}/root{path}")
 
     def tmpfs(self, name, megabytes):
         path = self.home / name
@@ -60,3 +67,19 @@ class Ext4:
         self.mounts.run("umount", self.path)
         self.mounts.run("mv", copy, self.image)
         self.mount()
+
+
+class FailingDisk(Server):
+    """While it runs, the given system calls of the broker fail, or stall, on the given file."""
+
+    def __init__(self, broker, path, calls=WRITES_AND_SYNCS, effect="error=EIO"):
+        super().__init__(broker.home.with_name(f"strace-{broker.id}"))
+        self.wrapper = broker.wrapper
+        self.words = ["-f", "-p", broker.pid, "-P", path, "-e", f"trace={calls}"]
+        self.words += ["-e", f"inject={calls}:{effect}"]
+
+    def command(self):
+        return ["strace", *self.words]
+
+    def is_ready(self):
+        return "attached" in self.log()

@@ -44,6 +44,8 @@ class Error(enum.IntEnum):
     COORDINATOR_NOT_AVAILABLE = 15
     INVALID_TOPIC = 17
     RECORD_LIST_TOO_LARGE = 18
+    NOT_ENOUGH_REPLICAS = 19
+    NOT_ENOUGH_REPLICAS_AFTER_APPEND = 20
     INVALID_REQUIRED_ACKS = 21
     INVALID_TIMESTAMP = 32
     UNSUPPORTED_VERSION = 35
@@ -61,6 +63,7 @@ class Error(enum.IntEnum):
     FENCED_LEADER_EPOCH = 74
     UNKNOWN_LEADER_EPOCH = 75
     UNSUPPORTED_COMPRESSION_TYPE = 76
+    OFFSET_NOT_AVAILABLE = 78
     INVALID_RECORD = 87
     UNKNOWN_TOPIC_ID = 100
     MISMATCHED_ENDPOINT_TYPE = 114
@@ -89,9 +92,9 @@ def produce_request(topic, records_by_partition, acks=-1):
 class Connection:
     """A socket with the few operations that either protocol needs."""
 
-    def __init__(self, address):
+    def __init__(self, address, timeout=60):
         host, port = address.split(":")
-        self.socket = socket.create_connection((host, int(port)), timeout=60)
+        self.socket = socket.create_connection((host, int(port)), timeout=timeout)
         self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
     def __enter__(self):
@@ -126,8 +129,8 @@ class Connection:
 
 
 class Client(Connection):
-    def __init__(self, address):
-        super().__init__(address)
+    def __init__(self, address, timeout=60):
+        super().__init__(address, timeout)
         self.correlation_ids = itertools.count(1)
         self.awaited = collections.deque()
         self.topic_ids = {}

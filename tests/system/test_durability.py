@@ -7,8 +7,7 @@ import time
 import pytest
 from batches import batch
 from checker import Checker
-from disks import Ext4, Mounts, needs_root
-from harness import Server
+from disks import WRITES_AND_SYNCS, Ext4, FailingDisk, Mounts, needs_root
 from kafka_client import MIB, Client, Error, config_list, only
 
 
@@ -125,25 +124,11 @@ def test_restart_raises_the_leader_epoch_and_fences_the_old(own_broker):
         assert client.fetch("t", 0, leader_epoch=old_epoch).error_code == Error.FENCED_LEADER_EPOCH
 
 
-class FailingDisk(Server):
-    """While it runs, the given system calls of the broker fail on the given file."""
-
-    def __init__(self, broker, path, calls):
-        super().__init__(broker.home.with_name("strace"))
-        self.words = ["-f", "-p", broker.pid, "-P", path, "-e", f"inject={calls}:error=EIO"]
-
-    def command(self):
-        return ["strace", *self.words]
-
-    def is_ready(self):
-        return "attached" in self.log()
-
-
 @needs_root
 @pytest.mark.parametrize(
     ("file", "calls", "size"),
     [
-        ("journal", "pwrite64,pwritev,pwritev2,fdatasync,fsync", 10),
+        ("journal", WRITES_AND_SYNCS, 10),
         ("logs/*/*.log", "fdatasync,fsync", 8 * MIB),
     ],
     ids=["journal", "segment"],
