@@ -1,5 +1,10 @@
 #include "controller/core.h"
 
+enum {
+    REVIEW_MS = 500,
+    STEADY_MS = 5000, /* How long a broker must have been back before leadership returns to it. */
+};
+
 /* What we know of a broker beyond its record. Every broker that has been live has one. */
 struct peer {
     int32_t id;
@@ -8,6 +13,7 @@ struct peer {
     int64_t version;           /* In use there. */
     int64_t since_ms;          /* When the heartbeat came, or else when the silence began. */
     const char *gone;          /* How we know that it is, or NULL. */
+    int64_t changed_ms;        /* When its record last changed. */
 };
 
 struct mr_core {
@@ -15,8 +21,11 @@ struct mr_core {
     struct mr_ledger ledger;
     struct peer *peers;
     size_t peer_count;
-    int64_t heard_ms;        /* From any broker. */
-    struct mr_calls waiting; /* Admin calls, by version. */
+    int64_t heard_ms; /* From any broker. */
+    struct mr_ballots ballots;
+    int64_t review_at_ms, step_at_ms; /* Or INT64_MAX. */
+    struct mr_calls deferred; /* Unclean elections that wait for replicas to report, by due_ms. */
+    struct mr_calls waiting;  /* Admin calls, by version. */
     struct mr_calls answers;
 };
 
@@ -30,7 +39,8 @@ static struct peer *find_peer(const struct mr_core *core, int32_t id)
 
 static struct peer *add_peer(struct mr_core *core, int32_t id, int64_t now_ms)
 {
-    MR_PUSH(core->peers, core->peer_count, (struct peer){.id = id, .since_ms = now_ms});
+    MR_PUSH(core->peers, core->peer_count,
+            (struct peer){.id = id, .since_ms = now_ms, .changed_ms = now_ms});
     return &core->peers[core->peer_count - 1];
 }
 
@@ -44,6 +54,9 @@ int mr_core_open(const struct mr_core_config *config, struct mr_bytes log, int64
     }
     core->config = *config;
     core->heard_ms = now_ms;
+    core->review_at_ms = now_ms + REVIEW_MS;
+    core->step_at_ms = INT64_MAX;
+    TAILQ_INIT(&core->deferred);
     TAILQ_INIT(&core->waiting);
     TAILQ_INIT(&core->answers);
     for (size_t i = 0; i < core->ledger.stored->broker_count; i++)
@@ -94,30 +107,43 @@ void mr_core_close(struct mr_core *core, const char *reason, struct mr_calls *an
     mr_err_format(&err, MR_ERR_NOT_CONTROLLER, "%s", reason);
     for (size_t i = 0; i < core->peer_count; i++)
         release_heartbeat(core, &core->peers[i], &err);
+    for (struct mr_call *call; (call = TAILQ_FIRST(&core->deferred));) {
+        TAILQ_REMOVE(&core->deferred, call, link);
+        answer(core, call, &err);
+    }
     mr_err_format(&err, MR_ERR_REQUEST_TIMED_OUT, "%s; check whether the change was made", reason);
     fail_calls_after(core, -1, &err);
     TAILQ_CONCAT(answers, &core->answers, link);
+    mr_ballots_prune(&core->ballots, NULL);
     mr_ledger_close(&core->ledger);
     free(core->peers);
     free(core);
 }
 
-static struct mr_plan begin_plan(const struct mr_core *core, struct mr_arena *arena)
+static struct mr_plan begin_plan(struct mr_core *core, struct mr_arena *arena, int64_t now_ms)
 {
     return (struct mr_plan){.image = core->ledger.latest,
                             .ids = core->config.ids,
                             .arena = arena,
+                            .ballots = &core->ballots,
+                            .now_ms = now_ms,
+                            .patience_ms = core->config.silence_ms,
                             .change = MR__CHANGE__INIT};
 }
 
 static void end_plan(struct mr_core *core, struct mr_plan *plan)
 {
+    if (plan->is_waiting || plan->broker || (plan->topic_drafts && plan->change.n_topics))
+        core->review_at_ms = MR_MIN(core->review_at_ms, plan->now_ms + REVIEW_MS);
+    if (plan->forced_count && core->config.say)
+        core->config.say("WARN",
+                         "electing leaders that may lack acknowledged records, for %zu partitions",
+                         plan->forced_count);
     mr_ledger_add(&core->ledger, &plan->change);
     mr_arena_free(plan->arena);
 }
 
-static int take_heartbeat(struct mr_core *core, struct mr_plan *plan, struct mr_call *call,
-                          int64_t now_ms)
+static int take_heartbeat(struct mr_core *core, struct mr_plan *plan, struct mr_call *call)
 {
     const Mr__BrokerHeartbeatRequest *in = call->in;
     if (!in->broker || in->broker->id < 0)
@@ -125,14 +151,18 @@ static int take_heartbeat(struct mr_core *core, struct mr_plan *plan, struct mr_
     struct peer *peer = find_peer(core, in->broker->id);
     if (mr_plan_admit(plan, in, peer && peer->connection, &call->err) != MR_OK)
         return call->err.code;
-    if (plan->change.n_brokers && core->config.say)
-        core->config.say("INFO", "admitting broker %d at %s:%d", in->broker->id, in->broker->host,
-                         in->broker->port);
+    if (plan->broker && core->config.say)
+        core->config.say("INFO", "%s broker %d at %s:%d",
+                         in->broker->is_leaving ? "moving leadership off" : "admitting",
+                         in->broker->id, in->broker->host, in->broker->port);
     if (!peer)
-        peer = add_peer(core, in->broker->id, now_ms);
+        peer = add_peer(core, in->broker->id, plan->now_ms);
     release_heartbeat(core, peer, NULL);
-    *peer = (struct peer){peer->id, call->connection, call, in->version, now_ms, NULL};
-    core->heard_ms = now_ms;
+    *peer =
+        (struct peer){peer->id,     call->connection,
+                      call,         in->version,
+                      plan->now_ms, .changed_ms = plan->broker ? plan->now_ms : peer->changed_ms};
+    core->heard_ms = plan->now_ms;
     return MR_OK;
 }
 
@@ -142,28 +172,53 @@ static int take_admin_call(struct mr_core *core, struct mr_plan *plan, struct mr
     case MR_API_OF(CREATE_TOPICS): mr_plan_create_topics(plan, call->in, call->out); break;
     case MR_API_OF(CREATE_PARTITIONS): mr_plan_create_partitions(plan, call->in, call->out); break;
     case MR_API_OF(DELETE_TOPICS): mr_plan_delete_topics(plan, call->in, call->out); break;
-    case MR_API_OF(ALTER_CONFIGS): mr_plan_alter_configs(plan, call->in, false, call->out); break;
+    case MR_API_OF(ALTER_CONFIGS):
     case MR_API_OF(INCREMENTAL_ALTER_CONFIGS):
-        mr_plan_alter_configs(plan, call->in, true, call->out);
+        mr_plan_alter_configs(plan, call->in, call->api != MR_API_OF(ALTER_CONFIGS), call->out);
+        if (!plan->change.n_topics && !plan->change.topic_defaults)
+            break;
+        /* The records that follow from the settings are drafted now, so they share their write. */
+        end_plan(core, plan);
+        *plan = begin_plan(core, plan->arena, plan->now_ms);
+        mr_plan_review(plan, NULL);
         break;
+    case MR_API_OF(ELECT_LEADERS):
+        return mr_plan_elect_leaders(plan, call->in, call->out, &call->err);
     default:
         return mr_err_set(&call->err, MR_ERR_MISMATCHED_ENDPOINT_TYPE,
                           "this is a controller; send the request to a broker");
     }
-    TAILQ_INSERT_TAIL(&core->waiting, call, link);
     return MR_OK;
+}
+
+static void decide(struct mr_core *core, struct mr_call *call, int64_t now_ms)
+{
+    struct mr_plan plan = begin_plan(core, &(struct mr_arena){0}, now_ms);
+    plan.reply_arena = call->arena;
+    if (call->api == MR_API_OF(BROKER_HEARTBEAT)) {
+        if (take_heartbeat(core, &plan, call) != MR_OK)
+            answer(core, call, NULL);
+    } else if (call->api == MR_API_OF(PARTITION_REPORTS)) {
+        mr_plan_reports(&plan, call->in);
+        answer(core, call, NULL);
+    } else if (take_admin_call(core, &plan, call) != MR_OK) {
+        answer(core, call, NULL);
+    } else if (plan.lacks_log_ends && now_ms < call->due_ms) {
+        TAILQ_INSERT_TAIL(&core->deferred, call, link);
+        mr_arena_free(plan.arena);
+        return;
+    } else {
+        TAILQ_INSERT_TAIL(&core->waiting, call, link);
+    }
+    end_plan(core, &plan);
+    call->version = core->ledger.latest->version;
 }
 
 void mr_core_call(struct mr_core *core, struct mr_call *call, int64_t now_ms)
 {
-    struct mr_plan plan = begin_plan(core, &(struct mr_arena){0});
-    plan.reply_arena = call->arena;
     call->err.code = MR_OK;
-    if ((call->api == MR_API_OF(BROKER_HEARTBEAT) ? take_heartbeat(core, &plan, call, now_ms)
-                                                  : take_admin_call(core, &plan, call)) != MR_OK)
-        answer(core, call, NULL);
-    end_plan(core, &plan);
-    call->version = core->ledger.latest->version;
+    call->due_ms = now_ms + core->config.silence_ms;
+    decide(core, call, now_ms);
 }
 
 void mr_core_written(struct mr_core *core, const struct mr_err *err)
@@ -231,12 +286,34 @@ static int64_t watch_silence(struct mr_core *core, struct peer *peer, int64_t no
     if (core->config.say)
         core->config.say("WARN", "fencing broker %d: %s", peer->id,
                          peer->gone ? peer->gone : "it is silent");
-    struct mr_plan plan = begin_plan(core, &(struct mr_arena){0});
+    struct mr_plan plan = begin_plan(core, &(struct mr_arena){0}, now_ms);
     mr_plan_fence(&plan, broker);
     end_plan(core, &plan);
     peer->gone = NULL; /* If the write fails, silence brings another try. */
     peer->since_ms = now_ms;
     return INT64_MAX;
+}
+
+/* We were paused, perhaps with answers unsent, so each broker gets a moment to be heard. */
+static void excuse_silence(struct mr_core *core, int64_t now_ms)
+{
+    int64_t earliest_ms = now_ms + core->config.hold_ms - core->config.silence_ms;
+    for (struct peer *peer = core->peers; peer < core->peers + core->peer_count; peer++)
+        peer->since_ms = MR_MAX(peer->since_ms, earliest_ms);
+}
+
+static void review(struct mr_core *core, int64_t now_ms)
+{
+    struct mr_plan plan = begin_plan(core, &(struct mr_arena){0}, now_ms);
+    bool *is_steady = MR_ARENA_NEW(plan.arena, bool, plan.image->broker_count);
+    for (size_t b = 0; b < plan.image->broker_count; b++) {
+        const struct peer *peer = find_peer(core, plan.image->brokers[b].id);
+        is_steady[b] = peer->heartbeat && now_ms - peer->changed_ms >= STEADY_MS;
+    }
+    core->review_at_ms = INT64_MAX;
+    mr_plan_review(&plan, is_steady);
+    end_plan(core, &plan);
+    mr_ballots_prune(&core->ballots, core->ledger.latest);
 }
 
 /* The newest version that is stored and that every live broker uses. */
@@ -255,6 +332,14 @@ static int64_t version_in_use(const struct mr_core *core)
 struct mr_core_actions mr_core_step(struct mr_core *core, int64_t now_ms, struct mr_calls *answers)
 {
     struct mr_core_actions actions = {.step_at_ms = INT64_MAX};
+    if (now_ms - core->config.hold_ms > core->step_at_ms)
+        excuse_silence(core, now_ms);
+    for (struct mr_call *call; (call = TAILQ_FIRST(&core->deferred)) && call->due_ms <= now_ms;) {
+        TAILQ_REMOVE(&core->deferred, call, link);
+        decide(core, call, now_ms);
+    }
+    if (now_ms >= core->review_at_ms)
+        review(core, now_ms);
     for (size_t i = 0; i < core->peer_count; i++) {
         struct peer *peer = &core->peers[i];
         int64_t due_ms = peer->heartbeat ? serve_heartbeat(core, peer, now_ms) : INT64_MAX;
@@ -269,6 +354,10 @@ struct mr_core_actions mr_core_step(struct mr_core *core, int64_t now_ms, struct
         answer(core, call, NULL);
     }
     TAILQ_CONCAT(answers, &core->answers, link);
+    actions.step_at_ms = MR_MIN(actions.step_at_ms, core->review_at_ms);
+    if (!TAILQ_EMPTY(&core->deferred))
+        actions.step_at_ms = MR_MIN(actions.step_at_ms, TAILQ_FIRST(&core->deferred)->due_ms);
+    core->step_at_ms = actions.step_at_ms;
     actions.must_write = mr_ledger_next_write(&core->ledger, &actions.write);
     return actions;
 }

@@ -24,6 +24,7 @@ struct mr_call {
     struct mr_err err;      /* If its code is set, this is the answer in place of out. */
 
     int64_t version; /* The answer rests on this one. */
+    int64_t due_ms;  /* Until then, the decision may wait for news. */
     TAILQ_ENTRY(mr_call) link;
 };
 TAILQ_HEAD(mr_calls, mr_call);

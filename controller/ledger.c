@@ -4,7 +4,7 @@ enum {
     /* Loading costs a pass over the topics for each change, so both are bounded. */
     MAX_LOG_CHANGES = 256,
     MIN_LOG_BYTES = 1 << 20,
-    /* An election takes under 24 bytes for a partition and 24 for its topic. */
+    /* An election takes under 36 bytes for a partition and 24 for its topic. */
     RESERVE_BYTES = 64 << 10,
     RESERVE_BYTES_PER_RECORD = 96,
 };
@@ -104,8 +104,11 @@ static bool join_entries(const struct mr_ledger *ledger, int64_t after, int64_t 
 bool mr_ledger_next_write(struct mr_ledger *ledger, struct mr_write *write)
 {
     const struct mr_image *stored = ledger->stored;
-    bool is_long = stored->version - ledger->snapshot_version >= MAX_LOG_CHANGES ||
-                   ledger->log_bytes > ledger->snapshot_bytes + MIN_LOG_BYTES;
+    /* A snapshot gives way to decisions, which may be a failover, until the log is twice as long.
+     */
+    int slack = ledger->latest == stored ? 1 : 2;
+    bool is_long = stored->version - ledger->snapshot_version >= (int64_t)slack * MAX_LOG_CHANGES ||
+                   ledger->log_bytes > (size_t)slack * (ledger->snapshot_bytes + MIN_LOG_BYTES);
     if (ledger->writing || (!is_long && ledger->latest == stored))
         return false;
     struct mr_buf *bytes = &ledger->write_bytes;

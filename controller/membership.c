@@ -1,60 +1,80 @@
 /* Admitting and fencing brokers, and the elections that follow. */
-#include "controller/plan.h"
+#include "controller/draft.h"
 
-/* The first live replica that is in sync, once the broker is as its record says. */
-static int32_t choose_leader(const struct mr_image *image, const Mr__BrokerRecord *changed,
-                             const struct mr_partition_info *partition)
-{
-    for (int i = 0; i < partition->replica_count; i++) {
-        int32_t id = partition->replicas[i];
-        if (partition->in_sync >> i & 1 &&
-            (id == changed->id ? changed->is_live : mr_image_broker(image, id)->is_live))
-            return id;
-    }
-    return MR_NO_BROKER;
-}
-
-/* Holds an election wherever the broker led or nobody did. A process that takes over from a live
- * one thus never goes on in its leader epoch. NULL if the topic stays as it is. */
-static Mr__TopicRecord *elect(struct mr_plan *plan, const struct mr_topic_info *topic,
-                              const Mr__BrokerRecord *changed)
-{
-    Mr__TopicRecord *record = NULL;
-    for (int32_t i = 0; i < topic->partition_count; i++) {
-        const struct mr_partition_info *old = &topic->partitions[i];
-        if (old->leader != changed->id && old->leader != MR_NO_BROKER)
-            continue;
-        struct mr_partition_info partition = *old;
-        partition.leader = choose_leader(plan->image, changed, old);
-        if (partition.leader == MR_NO_BROKER && old->leader == MR_NO_BROKER)
-            continue;
-        partition.leader_epoch++;
-        partition.partition_epoch++;
-        if (!record)
-            record = mr_topic_record(plan->arena, &topic->id, (size_t)(topic->partition_count - i));
-        mr_topic_record_add(plan->arena, record, i, &partition);
-    }
-    return record;
-}
-
-static void put_broker(struct mr_plan *plan, Mr__BrokerRecord *broker)
+static void put_broker(struct mr_plan *plan, struct mr_broker_info broker)
 {
     Mr__Change *change = &plan->change;
+    plan->broker = mr_arena_copy(plan->arena, &broker, sizeof broker);
     change->brokers = MR_ARENA_NEW(plan->arena, Mr__BrokerRecord *, 1);
-    change->brokers[change->n_brokers++] = broker;
-    change->topics = MR_ARENA_NEW(plan->arena, Mr__TopicRecord *, plan->image->topic_count);
-    for (size_t i = 0; i < plan->image->topic_count; i++) {
-        Mr__TopicRecord *record = elect(plan, plan->image->topics[i], broker);
-        if (record)
-            change->topics[change->n_topics++] = record;
+    change->brokers[change->n_brokers++] = mr_broker_record(plan->arena, plan->broker);
+}
+
+/* restart is NULL if the broker's process is the same as before. A new one never goes on in the
+ * old one's leader epoch. */
+static void revise_replica(struct mr_plan *plan, ptrdiff_t topic_at, int32_t index,
+                           const enum mr_restart *restart)
+{
+    struct mr_draft draft;
+    if (!mr_draft_open(&draft, plan, topic_at, index))
+        return;
+    int slot = mr_partition_slot(&draft.record, plan->broker->id);
+    if (slot < 0)
+        return;
+    if (restart) {
+        draft.raises_leader_epoch = draft.record.leader == plan->broker->id;
+        mr_rule_restart(&draft.record, slot, *restart);
     }
+    mr_draft_settle(&draft);
+    mr_draft_close(&draft);
+}
+
+static void revise_replicas(struct mr_plan *plan, const enum mr_restart *restart)
+{
+    for (size_t t = 0; t < plan->image->topic_count; t++)
+        for (int32_t p = 0; p < plan->image->topics[t]->partition_count; p++)
+            revise_replica(plan, (ptrdiff_t)t, p, restart);
 }
 
 void mr_plan_fence(struct mr_plan *plan, const struct mr_broker_info *broker)
 {
-    Mr__BrokerRecord *record = mr_broker_record(plan->arena, broker);
-    record->is_live = false;
-    put_broker(plan, record);
+    struct mr_broker_info fenced = *broker;
+    fenced.is_live = fenced.is_leaving = false;
+    put_broker(plan, fenced);
+    revise_replicas(plan, NULL);
+}
+
+/* Judged against the last process that was admitted, since one that was not may have died in the
+ * middle of anything. */
+static enum mr_restart judge_restart(const struct mr_broker_info *known,
+                                     const Mr__BrokerHeartbeatRequest *in)
+{
+    struct mr_id disk_id = mr_id_from(in->broker->disk_id);
+    struct mr_id clean_process_id = mr_id_from(in->clean_process_id);
+    if (!known || !mr_id_equal(&known->disk_id, &disk_id))
+        return MR_RESTART_DAMAGED;
+    return mr_id_is_set(&clean_process_id) && mr_id_equal(&clean_process_id, &known->process_id)
+               ? MR_RESTART_CLEAN
+               : MR_RESTART_CRASHED;
+}
+
+/* The damaged come first, and a plan changes a partition only once. */
+static void revise_for_new_process(struct mr_plan *plan, const struct mr_broker_info *known,
+                                   const Mr__BrokerHeartbeatRequest *in)
+{
+    for (size_t i = 0; i < in->n_damaged; i++) {
+        struct mr_id topic_id = mr_id_from(in->damaged[i]->topic_id);
+        revise_replica(plan, mr_image_find_topic_id(plan->image, &topic_id), in->damaged[i]->index,
+                       &(enum mr_restart){MR_RESTART_DAMAGED});
+    }
+    revise_replicas(plan, &(enum mr_restart){judge_restart(known, in)});
+}
+
+static ProtobufCBinaryData draw_unless_set(struct mr_plan *plan, const struct mr_id *id)
+{
+    if (mr_id_is_set(id))
+        return (ProtobufCBinaryData){0};
+    struct mr_id drawn = plan->ids.draw(plan->ids.context);
+    return mr_id_bytes(plan->arena, &drawn);
 }
 
 static int check_cluster(const struct mr_image *image, const Mr__BrokerHeartbeatRequest *in,
@@ -91,11 +111,6 @@ static int check_disk(const struct mr_image *image, const Mr__BrokerRecord *aski
         return mr_err_set(err, MR_ERR_DUPLICATE_BROKER_REGISTRATION,
                           "broker id %d is in use by the broker at %s; choose another --id",
                           known->id, mr_address_text(&known->address).text);
-    if (known->replica_count)
-        return mr_err_set(err, MR_ERR_DUPLICATE_BROKER_REGISTRATION,
-                          "broker id %d has %" PRId64 " partitions in another data directory; use "
-                          "that directory, choose another --id, or delete their topics first",
-                          known->id, known->replica_count);
     if (known->is_live)
         return mr_err_set(err, MR_ERR_REQUEST_TIMED_OUT,
                           "broker id %d may still be in use by the broker at %s", known->id,
@@ -112,7 +127,7 @@ int mr_plan_admit(struct mr_plan *plan, const Mr__BrokerHeartbeatRequest *in, bo
     const struct mr_broker_info *known = mr_image_broker(image, in->broker->id);
     struct mr_id process_id = mr_id_from(in->broker->process_id);
     bool is_same = known && mr_id_equal(&known->process_id, &process_id);
-    if (is_same && known->is_live)
+    if (is_same && known->is_live && known->is_leaving == !!in->broker->is_leaving)
         return MR_OK;
     if (known && !is_same && in->broker->epoch)
         return mr_err_set(err, MR_ERR_DUPLICATE_BROKER_REGISTRATION,
@@ -122,13 +137,15 @@ int mr_plan_admit(struct mr_plan *plan, const Mr__BrokerHeartbeatRequest *in, bo
     if (check_disk(image, in->broker, is_heard, err) != MR_OK)
         return mr_err_failed(err);
 
-    Mr__BrokerRecord *record = mr_arena_copy(plan->arena, in->broker, sizeof *record);
-    record->is_live = true;
-    record->epoch = is_same ? known->epoch : image->version + 1;
-    put_broker(plan, record);
-    if (!mr_id_is_set(&image->cluster_id)) {
-        struct mr_id cluster_id = plan->ids.draw(plan->ids.context);
-        plan->change.cluster_id = mr_id_bytes(plan->arena, &cluster_id);
-    }
+    struct mr_broker_info broker = mr_broker_from(in->broker);
+    broker.is_live = true;
+    broker.epoch = is_same ? known->epoch : image->version + 1;
+    put_broker(plan, broker);
+    if (is_same)
+        revise_replicas(plan, NULL);
+    else
+        revise_for_new_process(plan, known, in);
+    plan->change.cluster_id = draw_unless_set(plan, &image->cluster_id);
+    plan->change.secret = draw_unless_set(plan, &image->secret);
     return MR_OK;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/metadata/change.h"
+#include "controller/ballots.h"
 
 enum {
     MR_MAX_TOPIC_PARTITIONS = 100000,
@@ -19,8 +20,18 @@ struct mr_plan {
     struct mr_id_source ids;
     struct mr_arena *arena;       /* For the change. */
     struct mr_arena *reply_arena; /* For the response. */
+    struct mr_ballots *ballots;
+    int64_t now_ms, patience_ms; /* How long an election waits for a better replica. */
+
     Mr__Change change;
-    int64_t *loads; /* Replicas on each broker, with those drafted. NULL until one is placed. */
+    bool is_waiting;     /* Time alone may bring more, so review again. */
+    bool lacks_log_ends; /* It accepts a loss without having heard from every live replica. */
+    size_t forced_count; /* Elections that accept a loss. */
+
+    /* Each of these is NULL until it is needed. */
+    const struct mr_broker_info *broker; /* As the change leaves it. */
+    struct mr_topic_draft **topic_drafts;
+    struct mr_loads *loads;
     int64_t added_partitions;
 };
 
@@ -33,14 +44,33 @@ void mr_plan_delete_topics(struct mr_plan *plan, const Mr__DeleteTopicsRequest *
                            Mr__TopicResults *out);
 void mr_plan_alter_configs(struct mr_plan *plan, const Mr__AlterConfigsRequest *in,
                            bool incremental, Mr__ConfigResults *out);
+/* Fails for a request that is wrong as a whole. */
+MR_MUST_USE int mr_plan_elect_leaders(struct mr_plan *plan, const Mr__ElectLeadersRequest *in,
+                                      Mr__ElectLeadersResponse *out, struct mr_err *err);
 
-/* Drafts nothing if the process is live already. is_heard says whether the process that has the
+void mr_plan_reports(struct mr_plan *plan, const Mr__PartitionReportsRequest *in);
+/* Brings every partition in line with the settings, and holds the elections that are overdue.
+ * Leadership returns to the brokers that are steady, by their place in the image; NULL is none. */
+void mr_plan_review(struct mr_plan *plan, const bool *is_steady);
+
+/* Drafts nothing if the heartbeat has no news. is_heard says whether the process that has the
  * id now is in touch. A retriable error means that the broker should ask again. */
 MR_MUST_USE int mr_plan_admit(struct mr_plan *plan, const Mr__BrokerHeartbeatRequest *in,
                               bool is_heard, struct mr_err *err);
 void mr_plan_fence(struct mr_plan *plan, const struct mr_broker_info *broker);
 
 /* The rest is what those share. */
+
+/* What a topic's and the cluster's settings say about elections. Brokers have a say in the rest. */
+struct mr_policy {
+    int64_t min_in_sync; /* 0 if unset. */
+    struct {
+        bool if_brokers_do, otherwise;
+    } syncs, accepts_loss;
+};
+struct mr_policy mr_policy_of(const struct mr_settings *cluster, const struct mr_settings *topic);
+struct mr_standing mr_plan_standing(const struct mr_plan *plan, const struct mr_policy *policy,
+                                    const struct mr_partition_info *partition);
 
 /* The settings of a new topic. */
 MR_MUST_USE int mr_plan_topic_settings(struct mr_plan *plan, const Mr__TopicSpec *spec,
@@ -50,7 +80,6 @@ MR_MUST_USE int mr_plan_topic_settings(struct mr_plan *plan, const Mr__TopicSpec
 MR_MUST_USE int mr_plan_place(struct mr_plan *plan, const struct mr_topic_info *old,
                               const Mr__TopicSpec *spec, int32_t count, Mr__TopicRecord **out,
                               struct mr_err *err);
-MR_MUST_USE int mr_plan_check_factor(int64_t replication_factor, struct mr_err *err);
 /* Fails with MR_ERR_UNKNOWN_TOPIC_OR_PARTITION. */
 MR_MUST_USE int mr_plan_find_topic(const struct mr_plan *plan, const char *name,
                                    const struct mr_topic_info **out, struct mr_err *err);

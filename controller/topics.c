@@ -67,8 +67,12 @@ static int check_size(const Mr__TopicSpec *spec, struct mr_err *err)
         return mr_err_set(err, MR_ERR_INVALID_REQUEST,
                           "with assignments, the partition count and the replication factor must "
                           "both be -1");
-    if (mr_plan_check_factor(spec->replication_factor, err) != MR_OK)
-        return mr_err_failed(err);
+    int32_t factor = spec->replication_factor;
+    if (factor != -1 && (factor < 1 || factor > MR_MAX_REPLICAS))
+        return mr_err_set(
+            err, MR_ERR_INVALID_REPLICATION_FACTOR,
+            "the replication factor must be from 1 to %d, or -1 for the default, not %d",
+            MR_MAX_REPLICAS, factor);
     if (!spec->n_assignments && spec->partition_count < 1)
         return mr_err_set(err, MR_ERR_INVALID_PARTITIONS,
                           "a topic needs at least 1 partition, not %d", spec->partition_count);

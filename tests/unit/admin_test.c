@@ -73,14 +73,15 @@ static const struct {
     {0, {2}, 1, MR_ERR_INVALID_REPLICA_ASSIGNMENT},
     {0, {9}, 1, MR_ERR_INVALID_REPLICA_ASSIGNMENT},
     {0, {1, 1}, 2, MR_ERR_INVALID_REPLICA_ASSIGNMENT},
-    {0, {0, 1}, 2, MR_ERR_INVALID_REPLICATION_FACTOR},
+    {0, {1, 0}, 2, MR_OK},
 };
 
-TEST_EACH(assignment_must_name_one_live_broker, MR_COUNT(assignments))
+TEST_EACH(assignment_must_name_distinct_live_brokers, MR_COUNT(assignments))
 {
     struct mr_world *world = mr_world_new(3);
     mr_world_kill(world, 2);
     Mr__CreateTopicsRequest *request = mr_world_topics(world, "t", -1);
+    request->topics[0]->replication_factor = -1;
     MR_REPEAT(&world->arena, request->topics[0], assignments, assignment, 1);
     Mr__Assignment *assignment = request->topics[0]->assignments[0];
     assignment->partition = assignments[_i].partition;

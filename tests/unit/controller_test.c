@@ -162,17 +162,16 @@ TEST(process_on_the_same_disk_takes_over_at_once_and_the_old_one_must_stop)
     mr_world_free(world);
 }
 
-TEST(id_goes_to_another_disk_only_when_free_and_empty)
+TEST(id_goes_to_another_disk_only_when_free)
 {
     struct mr_world *world = three_with_a_topic();
     int taken = MR_ERR_DUPLICATE_BROKER_REGISTRATION;
     assert_refused(mr_world_start(world, 3, 1, 9), taken, "in use by the broker at host:9001");
     mr_world_kill(world, 1);
-    assert_refused(mr_world_start(world, 3, 1, 9), taken, "1 partitions in another");
     assert_refused(mr_world_start(world, 3, 5, 1), taken, "broker 1's");
-    mr_world_delete(world, "t");
     ck_assert_int_eq(mr_world_start(world, 3, 1, 9)->refusal.code, MR_OK);
     ck_assert(is_live(world, 1));
+    assert_led(world, 1, MR_NO_BROKER, 1);
     mr_world_free(world);
 }
 

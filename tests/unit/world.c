@@ -32,6 +32,7 @@ void mr_world_replace_controller(struct mr_world *world)
 struct mr_world *mr_world_new(int broker_count)
 {
     struct mr_world *world = MR_NEW(struct mr_world);
+    world->replication_factor = 1;
     mr_world_replace_controller(world);
     for (int i = 0; i < broker_count; i++)
         mr_world_start(world, i, i, i);
@@ -181,6 +182,7 @@ Mr__CreateTopicsRequest *mr_world_topics(struct mr_world *world, const char *nam
     for (size_t i = 0; i < topic_count; i++) {
         request->topics[i]->name = strsep(&rest, " ");
         request->topics[i]->partition_count = count;
+        request->topics[i]->replication_factor = world->replication_factor;
     }
     return request;
 }

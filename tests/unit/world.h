@@ -24,6 +24,7 @@ struct mr_world {
     struct mr_core *core;
     struct mr_arena arena;
     uint64_t seed;
+    int32_t replication_factor; /* What new topics ask for: 1 at first. */
     int64_t now_ms, step_at_ms;
     struct mr_world_broker brokers[MR_WORLD_BROKERS];
 
