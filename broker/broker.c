@@ -3,15 +3,16 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "broker/api/api.h"
+#include "broker/reporter.h"
 #include "common/base/say.h"
 #include "common/net/listener.h"
 
-enum { MAX_OPEN_SEGMENT_FILES = 4096, MAX_OTHER_FILES = 32 };
+enum { MAX_OPEN_SEGMENT_FILES = 4096, MAX_OTHER_FILES = 32, HAND_OVER_TIMEOUT_MS = 3000 };
 
 struct server_thread {
     struct mr_worker worker;
     struct mr_server *server;
+    struct mr_fetchers fetchers;
     pthread_t thread;
 };
 
@@ -22,6 +23,10 @@ struct mr_broker {
     size_t thread_count, next_thread;
     int64_t first_fd_for_files;
     bool is_turning_away;
+    struct mr_reporter reporter;
+    struct mr_arena arena;
+    atomic_bool must_recheck;
+    struct mr_timer hand_over_deadline;
     struct mr_err failure;
 };
 
@@ -37,8 +42,8 @@ static void take_over(struct mr_task *task)
     struct handover *handover = MR_CONTAINER(task, struct handover, task);
     if (handover->fd >= 0)
         mr_server_adopt(handover->to->server, handover->fd);
-    else /* An idle loop must not keep deleted topics alive. */
-        mr_worker_view(&handover->to->worker);
+    else
+        mr_fetchers_update(&handover->to->fetchers, mr_worker_view(&handover->to->worker));
     free(handover);
 }
 
@@ -82,8 +87,15 @@ static void start_thread(struct mr_broker *broker, struct server_thread *thread)
         .max_buffered_bytes = (size_t)config->max_queued_bytes / (size_t)config->network_threads,
         .speaks_kafka = true,
         .handle = mr_api_handle,
+        .on_session_closed = mr_api_end_session,
         .context = &thread->worker,
     });
+    thread->fetchers = (struct mr_fetchers){.loop = thread->worker.loop,
+                                            .pool = broker->services.pool,
+                                            .disk = broker->services.disk,
+                                            .broker_id = (int32_t)config->id,
+                                            .share = (size_t)(thread - broker->threads),
+                                            .share_count = broker->thread_count};
     thread->thread = mr_thread_start("mr-loop", serve, thread);
 }
 
@@ -128,11 +140,30 @@ static void on_image(void *owner, const struct mr_image *image)
     pthread_mutex_lock(&services->view_lock);
     services->view = view;
     pthread_mutex_unlock(&services->view_lock);
-    for (size_t i = 0; i < broker->thread_count; i++)
-        hand_over(&broker->threads[i], -1);
+    mr_view_release(old);
+    mr_reporter_on_view(&broker->reporter);
     if (!old && start_serving(broker, &err) != MR_OK)
         give_up(broker, &err);
-    mr_view_release(old);
+    for (size_t i = 0; i < broker->thread_count; i++)
+        hand_over(&broker->threads[i], -1);
+    const struct mr_broker_info *self = mr_image_broker(image, host.broker_id);
+    if (broker->reporter.is_stopping && (self->is_leaving || !self->is_live))
+        mr_loop_stop(services->control_loop);
+}
+
+/* The controller hears of damage only from a new process, so that no race can hide it. */
+static void on_suspicion(void *owner)
+{
+    struct mr_broker *broker = owner;
+    if (atomic_exchange(&broker->must_recheck, true))
+        return;
+    mr_warn("restarting, to check that segment and repair it from another replica");
+    mr_loop_stop(broker->services.control_loop);
+}
+
+static void on_hand_over_deadline(struct mr_timer *timer)
+{
+    mr_loop_stop(MR_CONTAINER(timer, struct mr_broker, hand_over_deadline)->services.control_loop);
 }
 
 static int64_t raise_descriptor_limit(void)
@@ -151,9 +182,14 @@ int mr_broker_open(struct mr_broker_config *config, struct mr_loop *loop, struct
     int64_t descriptors = raise_descriptor_limit();
     int64_t segment_files = MR_MIN(descriptors / 4, MAX_OPEN_SEGMENT_FILES);
     broker->first_fd_for_files = descriptors - segment_files - MAX_OTHER_FILES;
-    struct mr_disk_config disk = {config->data_dir,           (int32_t)config->id,
-                                  config->standalone,         config->journal_bytes,
-                                  config->producer_expiry_ms, (size_t)segment_files};
+    struct mr_disk_config disk = {config->data_dir,
+                                  (int32_t)config->id,
+                                  config->standalone,
+                                  config->journal_bytes,
+                                  config->producer_expiry_ms,
+                                  (size_t)segment_files,
+                                  on_suspicion,
+                                  broker};
     if (mr_listener_bind(&config->listen, &broker->listener, err) != MR_OK ||
         mr_disk_open(&disk, &broker->services.disk, err) != MR_OK) {
         mr_listener_close(broker->listener);
@@ -166,6 +202,9 @@ int mr_broker_open(struct mr_broker_config *config, struct mr_loop *loop, struct
     broker->services.control_loop = loop;
     broker->services.pool = mr_pool_new((size_t)config->io_threads);
     pthread_mutex_init(&broker->services.view_lock, NULL);
+    pthread_mutex_init(&broker->services.peers_lock, NULL);
+    mr_reporter_init(&broker->reporter, &broker->services);
+    mr_timer_init(&broker->hand_over_deadline, loop, on_hand_over_deadline);
     *out = broker;
     return MR_OK;
 }
@@ -175,10 +214,29 @@ struct mr_disk *mr_broker_disk(struct mr_broker *broker)
     return broker->services.disk;
 }
 
+static size_t list_damaged(struct mr_broker *broker, Mr__PartitionName ***names)
+{
+    struct mr_log **logs;
+    size_t log_count = mr_disk_retain_logs(broker->services.disk, &logs), count = 0;
+    *names = MR_ARENA_NEW(&broker->arena, Mr__PartitionName *, log_count);
+    for (size_t i = 0; i < log_count; i++) {
+        if (logs[i]->damage) {
+            Mr__PartitionName *name = (*names)[count++] =
+                MR_MESSAGE(&broker->arena, partition_name);
+            name->topic_id = mr_id_bytes(&broker->arena, &logs[i]->name.topic_id);
+            name->index = logs[i]->name.partition;
+        }
+    }
+    mr_disk_release_logs(logs, log_count);
+    return count;
+}
+
 void mr_broker_start(struct mr_broker *broker, int controller_fd)
 {
     const struct mr_broker_config *config = broker->services.config;
     const struct mr_identity *identity = mr_disk_identity(broker->services.disk);
+    Mr__PartitionName **damaged;
+    size_t damaged_count = list_damaged(broker, &damaged);
     broker->services.link = mr_link_open(&(struct mr_link_config){
         .loop = broker->services.control_loop,
         .pool = broker->services.pool,
@@ -191,12 +249,33 @@ void mr_broker_start(struct mr_broker *broker, int controller_fd)
         .rack = config->rack,
         .cluster_id = identity->cluster_id,
         .disk_id = identity->disk_id,
-        .process_id = mr_id_random(),
         .topic_defaults = &config->topic_defaults,
+        .process_id = identity->process_id,
+        .clean_process_id = identity->clean_process_id,
+        .damaged = damaged,
+        .damaged_count = damaged_count,
         .on_image = on_image,
         .on_refused = give_up,
         .owner = broker,
     });
+}
+
+bool mr_broker_hand_over(struct mr_broker *broker)
+{
+    struct mr_services *services = &broker->services;
+    bool has_left = broker->reporter.is_unfit;
+    mr_reporter_stop(&broker->reporter);
+    if (services->config->standalone || !services->view || has_left ||
+        broker->failure.code != MR_OK || !mr_link_is_in_touch(services->link))
+        return false;
+    mr_link_set_leaving(services->link, true);
+    mr_timer_start(&broker->hand_over_deadline, HAND_OVER_TIMEOUT_MS);
+    return true;
+}
+
+bool mr_broker_must_restart(const struct mr_broker *broker)
+{
+    return broker->must_recheck;
 }
 
 /* Requests that wait are answered into the void, as each thing that they wait for ends. */
@@ -204,11 +283,14 @@ int mr_broker_close(struct mr_broker *broker, struct mr_err *err)
 {
     struct mr_services *services = &broker->services;
     struct server_thread *end = broker->threads + broker->thread_count;
+    mr_reporter_stop(&broker->reporter);
+    mr_timer_stop(&broker->hand_over_deadline);
     mr_listener_close(broker->listener);
     for (struct server_thread *thread = broker->threads; thread < end; thread++) {
         mr_loop_stop(thread->worker.loop);
         pthread_join(thread->thread, NULL);
         mr_loop_drain(thread->worker.loop);
+        mr_fetchers_update(&thread->fetchers, NULL);
         mr_server_free(thread->server);
     }
     mr_link_close(services->link);
@@ -224,6 +306,7 @@ int mr_broker_close(struct mr_broker *broker, struct mr_err *err)
     mr_view_release(services->view);
     mr_disk_close(services->disk);
     *err = broker->failure;
+    mr_arena_free(&broker->arena);
     free(broker->threads);
     free(broker);
     return err->code;

@@ -52,6 +52,9 @@ const struct mr_option mr_broker_options[] = {
      .doc = "How many partitions a new topic gets, unless it asks."},
     {"default.replication.factor", INT(default_replicas, -1, -1, MR_MAX_REPLICAS),
      .doc = "How many replicas a new topic gets, unless it asks. -1 leaves it to the controller."},
+    {"replica.lag.time.max.ms", INT(max_lag_ms, 10000, 100, INT32_MAX),
+     .doc = "How long a follower may trail its leader before it leaves the in-sync set. A broker "
+            "whose disk is stuck for half of this hands over its leaderships."},
     {"auto.create.topics.enable", BOOL(auto_create_topics, true),
      .doc = "Whether a topic is created when a producer first asks for it."},
     {"delete.topic.enable", BOOL(delete_topics, true), .doc = "Whether topics can be deleted."},

@@ -6,17 +6,18 @@ bin_PROGRAMS += %D%/millrace-broker
 noinst_LTLIBRARIES += %D%/libbroker.la
 %C%_libbroker_la_SOURCES = \
 	%D%/api/alter_configs.c %D%/api/api.c %D%/api/api.h %D%/api/describe_cluster.c \
-	%D%/api/describe_configs.c %D%/api/fetch.c %D%/api/find_coordinator.c \
-	%D%/api/elect_leaders.c \
-	%D%/api/init_producer_id.c %D%/api/list_offsets.c %D%/api/metadata.c \
-	%D%/api/plain_records.c %D%/api/plain_records.h %D%/api/produce.c %D%/api/topics.c \
-	%D%/api/versions.c %D%/api/wait.c %D%/api/wait.h %D%/broker.c %D%/broker.h %D%/config.c \
-	%D%/config.h %D%/log/checkpoint_file.c %D%/log/checkpoint_file.h %D%/log/checkpointer.c \
-	%D%/log/checkpointer.h %D%/log/disk.c %D%/log/disk.h %D%/log/disk_state.h %D%/log/epochs.c \
+	%D%/api/describe_configs.c %D%/api/elect_leaders.c %D%/api/epoch_ends.c %D%/api/fetch.c \
+	%D%/api/find_coordinator.c %D%/api/init_producer_id.c %D%/api/list_offsets.c \
+	%D%/api/metadata.c %D%/api/plain_records.c %D%/api/plain_records.h %D%/api/produce.c \
+	%D%/api/replicate.c %D%/api/topics.c %D%/api/versions.c %D%/api/wait.c %D%/api/wait.h \
+	%D%/broker.c %D%/broker.h %D%/config.c %D%/config.h %D%/log/checkpoint_file.c \
+	%D%/log/checkpoint_file.h %D%/log/checkpointer.c %D%/log/checkpointer.h %D%/log/cut.c \
+	%D%/log/cut.h %D%/log/disk.c %D%/log/disk.h %D%/log/disk_state.h %D%/log/epochs.c \
 	%D%/log/epochs.h %D%/log/identity.c %D%/log/identity.h %D%/log/journal.c %D%/log/journal.h \
 	%D%/log/log.c %D%/log/log.h %D%/log/open_files.c %D%/log/open_files.h %D%/log/producers.c \
 	%D%/log/producers.h %D%/log/reader.c %D%/log/reader.h %D%/log/recovery.c \
 	%D%/log/recovery.h %D%/log/segment.c %D%/log/segment.h %D%/log/space.c %D%/log/space.h \
-	%D%/log/syncer.c %D%/log/syncer.h %D%/replica/partition.c %D%/replica/partition.h \
+	%D%/log/syncer.c %D%/log/syncer.h %D%/replica/fetcher.c %D%/replica/fetcher.h \
+	%D%/replica/inbox.c %D%/replica/inbox.h %D%/replica/partition.c %D%/replica/partition.h \
 	%D%/replica/replica.c %D%/replica/replica.h %D%/replica/report.c %D%/replica/report.h \
-	%D%/replica/view.c %D%/replica/view.h
+	%D%/replica/view.c %D%/replica/view.h %D%/reporter.c %D%/reporter.h

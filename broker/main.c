@@ -1,4 +1,5 @@
 #include <malloc.h>
+#include <unistd.h>
 
 #include "broker/broker.h"
 #include "common/base/say.h"
@@ -18,7 +19,8 @@ static const struct mr_flag flags[] = {
     {0},
 };
 
-static int run(struct mr_broker_config *config, struct mr_loop *loop, struct mr_err *err)
+static int run(struct mr_broker_config *config, struct mr_loop *loop, bool *restart,
+               struct mr_err *err)
 {
     struct mr_broker *broker;
     if (mr_broker_open(config, loop, &broker, err) != MR_OK)
@@ -33,12 +35,26 @@ static int run(struct mr_broker_config *config, struct mr_loop *loop, struct mr_
     } else {
         mr_broker_start(broker, controller_fd);
         mr_program_run(loop);
+        *restart = mr_broker_must_restart(broker);
+        if (mr_broker_hand_over(broker))
+            mr_program_run(loop);
     }
     mr_embedded_stop(controller); /* First, because it writes where the broker holds the lock. */
     struct mr_err failure;
     if (mr_broker_close(broker, &failure) != MR_OK)
         rc = (*err = failure).code;
     return rc;
+}
+
+/* Keeps the process id, so that a supervisor notices nothing. Returns only on failure. */
+static int run_again(char **argv, struct mr_err *err)
+{
+    char *program = realpath("/proc/self/exe", NULL);
+    if (program)
+        execv(program, argv);
+    mr_err_format_errno(err, "start the broker again by hand; it cannot restart itself");
+    free(program);
+    return err->code;
 }
 
 int main(int argc, char **argv)
@@ -58,9 +74,13 @@ int main(int argc, char **argv)
                          &arena);
     struct mr_loop *loop = mr_loop_new(MR_TIMERS_COARSE);
     struct mr_err err;
-    int status = mr_broker_config_finish(&config, &err) != MR_OK ? 2
-                 : run(&config, loop, &err) != MR_OK             ? 1
-                                                                 : 0;
+    bool restart = false;
+    int status = 0;
+    if (mr_broker_config_finish(&config, &err) != MR_OK)
+        status = 2;
+    else if (run(&config, loop, &restart, &err) != MR_OK ||
+             (restart && run_again(argv, &err) != MR_OK))
+        status = 1;
     if (status)
         mr_error("%s", err.message);
     mr_loop_free(loop);

@@ -10,6 +10,7 @@
     X(CREATE_TOPICS, mr_api_create_topics)             \
     X(DELETE_TOPICS, mr_api_delete_topics)             \
     X(INIT_PRODUCER_ID, mr_api_init_producer_id)       \
+    X(OFFSET_FOR_LEADER_EPOCH, mr_api_epoch_ends)      \
     X(DESCRIBE_CONFIGS, mr_api_describe_configs)       \
     X(ALTER_CONFIGS, mr_api_alter_configs)             \
     X(CREATE_PARTITIONS, mr_api_create_partitions)     \
@@ -27,6 +28,7 @@ void mr_api_handle(struct mr_request *request)
 {
     switch (request->head.api) {
         HANDLERS(CASE)
+        CASE(REPLICATE, mr_api_replicate)
     default:
         mr_request_fail(request, &(struct mr_err){MR_ERR_UNSUPPORTED_VERSION,
                                                   "this request is for the controller"});

@@ -4,7 +4,7 @@
 
 #include "broker/cluster/link.h"
 #include "broker/config.h"
-#include "broker/replica/view.h"
+#include "broker/replica/fetcher.h"
 #include "common/record/compress.h"
 #include "common/rpc/server.h"
 
@@ -16,6 +16,10 @@ struct mr_services {
     struct mr_loop *control_loop;
     struct mr_link *link; /* Only for the control loop. NULL while the broker stops. */
     atomic_uint_least64_t producer_ids_given;
+    _Atomic int64_t lease_end_ms; /* Until then the controller is taken to be in touch. */
+
+    pthread_mutex_t peers_lock;
+    LIST_HEAD(, mr_peer) peers; /* The followers that are connected. */
 
     pthread_mutex_t view_lock; /* Held to replace the view or to take a reference to it. */
     struct mr_view *_Atomic view;
@@ -32,7 +36,8 @@ struct mr_worker {
 };
 
 void mr_api_handle(struct mr_request *request);
-/* Every request that mr_api_handle serves. Ends with 0. */
+void mr_api_end_session(void *worker, struct mr_session *session);
+/* Every request that clients may send. Ends with 0. */
 extern const mr_api mr_api_served[];
 
 /* The newest view. It is valid until the next call on this loop. */
@@ -80,6 +85,9 @@ void mr_api_elect_leaders(struct mr_request *req, Mr__ElectLeadersRequest *in,
                           Mr__ElectLeadersResponse *out);
 void mr_api_describe_cluster(struct mr_request *req, const Mr__DescribeClusterRequest *in,
                              Mr__DescribeClusterResponse *out);
+void mr_api_epoch_ends(struct mr_request *req, Mr__EpochEnds *in, Mr__EpochEnds *out);
+void mr_api_replicate(struct mr_request *req, const Mr__ReplicateRequest *in,
+                      Mr__ReplicateResponse *out);
 
 /* For handlers that share a part of their answer. */
 
@@ -91,3 +99,5 @@ size_t mr_api_list_brokers(struct mr_request *req, const struct mr_image *image,
                            Mr__Broker ***brokers);
 /* Kafka's bits for the operations that a client may perform, which today are all of them. */
 enum { MR_ALL_TOPIC_OPERATIONS = 0xdf8, MR_ALL_CLUSTER_OPERATIONS = 0x1fa0 };
+/* Whether that broker has fetched from this one in the last few seconds. */
+bool mr_api_hears_from(struct mr_services *services, int32_t broker_id);

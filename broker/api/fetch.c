@@ -6,9 +6,6 @@
 #include "broker/log/reader.h"
 #include "common/base/clock.h"
 
-/* Below this, copying a range so that it leaves in one write with the others beats sendfile. */
-enum { MIN_SENDFILE_BYTES = 32 * 1024 };
-
 struct part {
     const Mr__FetchTopic *topic;
     const Mr__FetchPartition *in;
@@ -31,23 +28,48 @@ struct fetch {
     struct mr_errand errand;
 };
 
-static int find_range(struct part *part, const struct mr_topic *topic, struct mr_read read,
-                      struct mr_err *err)
+/* A follower in the client's rack that is in sync, unless this broker is in that rack itself. */
+static int32_t nearest_replica(const struct mr_image *image, const struct mr_partition_info *info,
+                               const char *rack)
+{
+    int32_t nearest = MR_NO_BROKER;
+    for (int i = 0; i < info->replica_count; i++) {
+        const struct mr_broker_info *broker = mr_image_broker(image, info->replicas[i]);
+        if (!(info->in_sync >> i & 1) || !broker->rack || strcmp(broker->rack, rack) != 0)
+            continue;
+        if (broker->id == info->leader)
+            return MR_NO_BROKER;
+        nearest = broker->id;
+    }
+    return nearest;
+}
+
+static int find_range(struct part *part, const struct mr_image *image, const struct mr_topic *topic,
+                      const char *rack, struct mr_read read, struct mr_err *err)
 {
     struct mr_bounds bounds;
     if (!(part->partition = mr_topic_partition(topic, part->in->index, err)) ||
-        mr_partition_bounds(part->partition, part->in->leader_epoch, &bounds, err) != MR_OK)
+        mr_partition_bounds(part->partition, part->in->leader_epoch, *rack, &bounds, err) != MR_OK)
         return err->code;
     read.offset = part->in->offset;
-    read.end_offset = bounds.committed.offset;
+    read.end_offset = bounds.high_watermark;
     read.max_bytes = MR_MIN(read.max_bytes, (size_t)MR_MAX(part->in->max_bytes, 0));
+    /* Only the leader can tell that an offset is out of range. */
     if (read.offset < bounds.start_offset || read.offset > bounds.end_offset)
-        return mr_err_set(err, MR_ERR_OFFSET_OUT_OF_RANGE,
-                          "offset %" PRId64 " is outside the partition's %" PRId64 " to %" PRId64,
-                          read.offset, bounds.start_offset, read.end_offset);
+        return mr_err_set(
+            err, bounds.is_leader ? MR_ERR_OFFSET_OUT_OF_RANGE : MR_ERR_NOT_LEADER_OR_FOLLOWER,
+            "offset %" PRId64 " is outside the partition's %" PRId64 " to %" PRId64, read.offset,
+            bounds.start_offset, read.end_offset);
     part->leader_epoch = bounds.leader_epoch;
     part->out->high_watermark = part->out->last_stable_offset = read.end_offset;
     part->out->log_start_offset = bounds.start_offset;
+    if (*rack && bounds.is_leader && read.offset <= read.end_offset)
+        part->out->preferred_read_replica =
+            nearest_replica(image, &topic->info->partitions[part->in->index], rack);
+    if (part->out->preferred_read_replica != MR_NO_BROKER) {
+        part->range.more_follow = true;
+        return MR_OK;
+    }
     if (read.offset >= read.end_offset)
         return MR_OK;
     if (!read.at_least_one && read.max_bytes < MR_BATCH_HEADER_BYTES) {
@@ -85,7 +107,8 @@ static void find_ranges(struct fetch *fetch, const struct mr_view *view, bool ma
         part->range = (struct mr_range){0};
         part->out->error = MR_OK;
         part->out->error_message = NULL;
-        int rc = topic ? find_range(part, topic, read, &err) : err.code;
+        int rc =
+            topic ? find_range(part, view->image, topic, fetch->in->rack, read, &err) : err.code;
         if (rc == MR_READ_WOULD_WAIT) {
             fetch->outcome = NOT_IN_MEMORY;
             return;
@@ -96,26 +119,6 @@ static void find_ranges(struct fetch *fetch, const struct mr_view *view, bool ma
         enough |= rc != MR_OK || part->range.more_follow;
     }
     fetch->outcome = enough || (int64_t)bytes >= fetch->in->min_bytes ? ANSWERED : TOO_LITTLE;
-}
-
-static int load(struct part *part, bool as_memory, bool may_wait, struct mr_err *err)
-{
-    const struct mr_range *range = &part->range;
-    struct mr_slice slice = {.len = range->len, .position = range->position};
-    int rc;
-    if (as_memory || range->len < MIN_SENDFILE_BYTES) {
-        slice.data = slice.owner = mr_alloc(range->len);
-        slice.release = free;
-        if ((rc = mr_range_copy(range, slice.owner, may_wait, err)) != MR_OK)
-            free(slice.owner);
-    } else {
-        slice.owner = range->segment;
-        slice.release = mr_range_unpin;
-        rc = mr_range_pin(range, may_wait, &slice.fd, err);
-    }
-    if (rc == MR_OK)
-        part->slice = slice;
-    return rc;
 }
 
 static void unload(struct part *part)
@@ -129,7 +132,9 @@ static void load_ranges(struct fetch *fetch, bool may_wait)
 {
     struct mr_err err;
     for (struct part *part = fetch->parts; part < fetch->parts + fetch->part_count; part++) {
-        int rc = part->range.len ? load(part, fetch->in->as_list, may_wait, &err) : MR_OK;
+        int rc = part->range.len
+                     ? mr_range_load(&part->range, fetch->in->as_list, may_wait, &part->slice, &err)
+                     : MR_OK;
         if (rc == MR_READ_WOULD_WAIT) {
             while (part > fetch->parts)
                 unload(--part);
@@ -183,8 +188,11 @@ static void proceed(struct fetch *fetch)
     } else {
         fetch->wait.count = 0;
         for (struct part *part = fetch->parts; part < fetch->parts + fetch->part_count; part++)
-            mr_wait_add(&fetch->wait, part->partition, part->leader_epoch,
-                        part->out->high_watermark + 1, NULL);
+            mr_wait_add(&fetch->wait,
+                        (struct mr_watch){part->partition, MR_MARK_COMMITTED,
+                                          part->out->high_watermark + 1,
+                                          .leader_epoch = part->leader_epoch},
+                        NULL);
         mr_wait_start(&fetch->wait, MR_WAIT_FOR_ANY, fetch->deadline_ms - mr_now_ms());
     }
 }

@@ -2,6 +2,7 @@
 #include "broker/log/reader.h"
 
 enum { LATEST = -1, EARLIEST = -2, GREATEST_TIMESTAMP = -3, EARLIEST_LOCAL = -4 };
+enum { FIRST_VERSION_WITH_OFFSET_NOT_AVAILABLE = 5 };
 
 /* Only a question about time reads the log. */
 static bool is_about_time(int64_t question)
@@ -14,20 +15,26 @@ static int answer(const struct mr_topic *topic, struct mr_codecs *codecs,
 {
     struct mr_partition *partition = mr_topic_partition(topic, in->index, err);
     struct mr_bounds bounds;
-    if (!partition || mr_partition_bounds(partition, in->leader_epoch, &bounds, err) != MR_OK)
+    if (!partition ||
+        mr_partition_bounds(partition, in->leader_epoch, false, &bounds, err) != MR_OK)
         return err->code;
     int64_t question = in->timestamp_ms;
     if (question == LATEST) {
-        out->offset = bounds.committed.offset;
+        out->offset = bounds.high_watermark;
     } else if (question == EARLIEST || question == EARLIEST_LOCAL) {
         out->offset = bounds.start_offset;
     } else if (is_about_time(question)) {
-        int64_t from_ms = question >= 0 ? question : MR_MAX(bounds.committed.max_timestamp_ms, 0);
+        int64_t from_ms = question >= 0 ? question : MR_MAX(bounds.max_timestamp_ms, 0);
         if (mr_log_find_time(partition->log, codecs, from_ms, &out->offset, &out->timestamp_ms,
                              err) != MR_OK)
             return err->code;
-        if (out->offset >= bounds.committed.offset)
+        if (out->offset >= bounds.high_watermark)
             out->offset = out->timestamp_ms = -1;
+    }
+    if (!bounds.is_current && (question == LATEST || out->offset < 0)) {
+        out->offset = -1;
+        return mr_err_set(err, MR_ERR_OFFSET_NOT_AVAILABLE,
+                          "the new leader does not yet know how much is committed; try again");
     }
     if (out->offset >= 0)
         out->leader_epoch = bounds.leader_epoch;
@@ -50,6 +57,9 @@ static void answer_all(struct mr_request *req, const struct mr_view *view)
             result->index = asked->partitions[p]->index;
             if (!topic || answer(topic, &codecs, asked->partitions[p], result, &err) != MR_OK)
                 MR_REPORT(req, result, &err);
+            if (result->error == MR_ERR_OFFSET_NOT_AVAILABLE && req->is_kafka &&
+                req->head.kafka_version < FIRST_VERSION_WITH_OFFSET_NOT_AVAILABLE)
+                result->error = MR_ERR_LEADER_NOT_AVAILABLE;
         }
     }
     mr_codecs_free(&codecs);

@@ -9,6 +9,7 @@ struct produce {
     struct mr_wait wait;
     int32_t acks;
     int64_t now_ms;
+    bool waits_for_followers;
 };
 
 static int check_size(const struct mr_topic *topic, size_t len, struct mr_err *err)
@@ -83,16 +84,33 @@ static int store_batch(struct produce *produce, const struct mr_topic *topic,
         mr_batch_check(&mr_worker_of(req)->codecs, batch, len, &summary, err) != MR_OK ||
         check_kind(req, config, batch, &summary, err) != MR_OK ||
         stamp(config, batch, &summary, produce->now_ms, err) != MR_OK ||
-        mr_partition_append(partition, batch, config, produce->now_ms, &appended, err) != MR_OK)
+        mr_partition_append(partition, batch, produce->acks == -1, produce->now_ms, &appended,
+                            err) != MR_OK)
         return err->code;
 
     out->base_offset = appended.placement.base_offset;
     out->log_start_offset = appended.start_offset;
     if (config->timestamp_type == MR_TIMESTAMP_LOG_APPEND)
         out->log_append_time_ms = appended.placement.max_timestamp_ms;
-    if (!appended.is_committed)
-        mr_wait_add(&produce->wait, partition, appended.leader_epoch,
-                    out->base_offset + mr_batch_last_offset_delta(batch) + 1, out);
+    if (appended.watch.state != MR_WATCH_REACHED)
+        mr_wait_add(&produce->wait, appended.watch, out);
+    return MR_OK;
+}
+
+/* A leader that hears neither the controller nor all its followers may have been replaced. A write
+ * that waits for no follower would then be acknowledged and lost. */
+static int check_lease(struct mr_services *services, const struct mr_partition_info *info,
+                       struct mr_err *err)
+{
+    if (info->replica_count == 1 || mr_now_ms() < services->lease_end_ms)
+        return MR_OK;
+    for (int i = 0; i < info->replica_count; i++)
+        if (info->in_sync >> i & 1 && info->replicas[i] != services->config->id &&
+            !mr_api_hears_from(services, info->replicas[i]))
+            return mr_err_set(err, MR_ERR_NOT_LEADER_OR_FOLLOWER,
+                              "this broker is cut off from the controller and from broker %d, and "
+                              "may no longer lead",
+                              info->replicas[i]);
     return MR_OK;
 }
 
@@ -103,6 +121,11 @@ static int store(struct produce *produce, const struct mr_topic *topic,
         return mr_err_set(err, MR_ERR_INVALID_REQUIRED_ACKS, "acks must be 0, 1 or -1 (all)");
     struct mr_partition *partition = mr_topic_partition(topic, in->index, err);
     if (!partition)
+        return err->code;
+    const struct mr_partition_info *info = &topic->info->partitions[in->index];
+    if (produce->acks == -1)
+        produce->waits_for_followers |= info->replica_count > 1;
+    else if (check_lease(mr_worker_of(produce->wait.request)->services, info, err) != MR_OK)
         return err->code;
     if (!in->records || !in->records->n_list) {
         struct mr_slice batch = mr_records_slice(in->records);
@@ -121,10 +144,13 @@ static int store(struct produce *produce, const struct mr_topic *topic,
 static void reply(struct mr_wait *wait)
 {
     static const struct mr_err causes[] = {
-        [MR_WATCH_WAITING] = {MR_ERR_REQUEST_TIMED_OUT,
-                              "the records were not on disk in time, but may yet be"},
+        [MR_WATCH_WAITING] =
+            {MR_ERR_REQUEST_TIMED_OUT,
+             "the records were not on every replica's disk in time, but may yet be"},
         [MR_WATCH_DEPOSED] = {MR_ERR_NOT_LEADER_OR_FOLLOWER,
                               "the partition's leader changed during the write"},
+        [MR_WATCH_NO_QUORUM] = {MR_ERR_NOT_ENOUGH_REPLICAS_AFTER_APPEND,
+                                "fewer replicas are now in sync than min.insync.replicas"},
     };
     for (size_t i = 0; i < wait->count; i++) {
         Mr__ProducedPartition *out = wait->items[i].tag;
@@ -143,6 +169,7 @@ void mr_api_produce(struct mr_request *req, const Mr__ProduceRequest *in, Mr__Pr
     struct produce *produce = mr_arena_alloc(&req->arena, sizeof *produce);
     produce->acks = in->acks;
     produce->now_ms = mr_wall_ms();
+    produce->waits_for_followers = false;
     size_t partition_count = 0;
     for (size_t t = 0; t < in->n_topics; t++)
         partition_count += in->topics[t]->n_partitions;
@@ -174,7 +201,8 @@ void mr_api_produce(struct mr_request *req, const Mr__ProduceRequest *in, Mr__Pr
     else if (in->acks == 0)
         mr_request_finish_silently(req);
     else if (produce->wait.count) /* A short timeout is for replicas, and never fails a sync. */
-        mr_wait_start(&produce->wait, MR_WAIT_FOR_ALL, MR_MAX(in->timeout_ms, MIN_TIMEOUT_MS));
+        mr_wait_start(&produce->wait, MR_WAIT_FOR_ALL,
+                      MR_MAX(in->timeout_ms, produce->waits_for_followers ? 0 : MIN_TIMEOUT_MS));
     else
         mr_request_reply(req);
 }

@@ -43,11 +43,10 @@ void mr_wait_init(struct mr_wait *wait, struct mr_request *request, size_t max_i
     wait->count = 0;
 }
 
-void mr_wait_add(struct mr_wait *wait, struct mr_partition *partition, int32_t leader_epoch,
-                 int64_t offset, void *tag)
+void mr_wait_add(struct mr_wait *wait, struct mr_watch watch, void *tag)
 {
-    wait->items[wait->count++] =
-        (struct mr_wait_item){{partition, offset, leader_epoch, .fire = on_fired}, wait, tag};
+    watch.fire = on_fired;
+    wait->items[wait->count++] = (struct mr_wait_item){watch, wait, tag};
 }
 
 void mr_wait_start(struct mr_wait *wait, enum mr_wait_for which, int64_t timeout_ms)

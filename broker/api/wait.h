@@ -4,7 +4,7 @@
 
 #include "broker/api/api.h"
 
-/* Waiting for high watermarks. Keep it in the request's arena. */
+/* Waiting for watches. Keep it in the request's arena. */
 struct mr_wait {
     struct mr_request *request;
     void (*done)(struct mr_wait *wait);
@@ -22,9 +22,8 @@ struct mr_wait {
 
 void mr_wait_init(struct mr_wait *wait, struct mr_request *request, size_t max_items,
                   void (*done)(struct mr_wait *wait));
-/* The partition must stay alive until mr_wait_start. */
-void mr_wait_add(struct mr_wait *wait, struct mr_partition *partition, int32_t leader_epoch,
-                 int64_t offset, void *tag);
+/* The watch's partition must stay alive until mr_wait_start. */
+void mr_wait_add(struct mr_wait *wait, struct mr_watch watch, void *tag);
 enum mr_wait_for { MR_WAIT_FOR_ANY, MR_WAIT_FOR_ALL };
 /* Calls done once the watches have fired, the time is up, or the client has gone. The items then
  * show their states, and their partitions must no longer be used. */

@@ -10,6 +10,7 @@ void mr_checkpoint_begin(struct mr_buf *file, struct mr_journal_start start)
     mr_put_bytes(file, magic, strlen(magic));
     mr_put64(file, start.generation);
     mr_put64(file, start.sequence);
+    mr_put64(file, start.first_needed);
     mr_put8(file, start.half);
 }
 
@@ -17,7 +18,13 @@ void mr_checkpoint_put_log(struct mr_buf *file, const struct mr_log *log)
 {
     mr_put_bytes(file, &log->name.topic_id, sizeof log->name.topic_id);
     mr_put32(file, log->name.partition);
+    mr_put64(file, log->high_watermark);
     mr_producers_save(&log->producers, file);
+    mr_put32(file, (int32_t)log->epochs.count);
+    for (size_t i = 0; i < log->epochs.count; i++) {
+        mr_put32(file, log->epochs.starts[i].epoch);
+        mr_put64(file, log->epochs.starts[i].offset);
+    }
     mr_put32(file, (int32_t)log->segment_count);
 }
 
@@ -31,6 +38,7 @@ void mr_checkpoint_put_segment(struct mr_buf *file, const struct mr_segment *seg
     mr_put64(file, segment->size);
     /* More than the size only in a damaged log, which must still look damaged at the next start. */
     mr_put64(file, MR_MAX(segment->durable_size, segment->size));
+    mr_put8(file, segment->is_suspect);
     mr_put64(file, segment->filed_entry_count + (int64_t)newly_filed);
     mr_put32(file, (int32_t)(segment->entry_count - newly_filed));
     for (size_t i = newly_filed; i < segment->entry_count; i++)
@@ -51,6 +59,8 @@ static void read_segment(struct mr_log *log, struct mr_reader *r)
     segment->started_ms = mr_read64(r);
     segment->size = segment->synced_size = mr_read64(r);
     segment->durable_size = mr_read64(r);
+    segment->unchecked_size = segment->size;
+    segment->is_suspect = mr_read8(r);
     segment->filed_entry_count = mr_read64(r);
     segment->name_is_durable = segment->size > 0;
     const struct mr_index_entry *entry;
@@ -68,11 +78,17 @@ static bool parse(struct mr_disk *disk, const struct mr_buf *file, struct mr_jou
         return false;
     start->generation = mr_read64(&r);
     start->sequence = mr_read64(&r);
+    start->first_needed = mr_read64(&r);
     start->half = mr_read8(&r) != 0;
     for (const struct mr_id *id;
          mr_reader_left(&r) && (id = (const void *)mr_read_bytes(&r, sizeof *id));) {
         struct mr_log *log = mr_disk_log(disk, &(struct mr_log_name){*id, mr_read32(&r)});
+        log->high_watermark = mr_read64(&r);
         mr_producers_load(&log->producers, &r);
+        for (int32_t left = mr_read32(&r); left > 0 && !r.failed; left--) {
+            int32_t epoch = mr_read32(&r);
+            mr_epochs_note(&log->epochs, epoch, mr_read64(&r));
+        }
         for (int32_t left = mr_read32(&r); left > 0 && !r.failed; left--)
             read_segment(log, &r);
     }

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "broker/log/checkpoint_file.h"
+#include "broker/log/cut.h"
 #include "broker/log/disk_state.h"
 #include "common/base/clock.h"
 #include "common/base/file.h"
@@ -104,13 +105,19 @@ static void note_stored(const struct change *change)
     pthread_mutex_unlock(&s->log->lock);
 }
 
-/* The journal turns first, so the logs as they are read hold all that the half it left does. */
 static int take_checkpoint(struct mr_disk *disk, struct mr_err *err)
 {
     struct draft draft = {0};
-    mr_checkpoint_begin(&draft.file, mr_journal_turn(disk->journal));
     struct mr_log **logs;
     size_t log_count = mr_disk_retain_logs(disk, &logs);
+    for (size_t i = 0; i < log_count; i++)
+        if (!mr_log_cut_in_memory(logs[i]))
+            mr_checkpointer_wake(&disk->checkpointer);
+    mr_disk_release_logs(logs, log_count);
+
+    /* The journal turns first, so the logs as they are then read hold all that it did. */
+    mr_checkpoint_begin(&draft.file, mr_journal_turn(disk->journal));
+    log_count = mr_disk_retain_logs(disk, &logs);
     for (size_t i = 0; i < log_count; i++)
         add_log(&draft, logs[i], mr_wall_ms() - disk->config.producer_expiry_ms);
 
@@ -125,10 +132,10 @@ static int take_checkpoint(struct mr_disk *disk, struct mr_err *err)
         mr_journal_free_half(disk->journal);
     for (size_t i = 0; rc == MR_OK && i < draft.change_count; i++)
         note_stored(&draft.changes[i]);
+    for (size_t i = 0; rc == MR_OK && i < log_count; i++)
+        mr_log_cut_files(logs[i]);
 
-    for (size_t i = 0; i < log_count; i++)
-        mr_log_release(logs[i]);
-    free(logs);
+    mr_disk_release_logs(logs, log_count);
     free(draft.changes);
     mr_buf_free(&draft.file);
     mr_arena_free(&draft.arena);

@@ -11,6 +11,8 @@
 #include "common/base/file.h"
 #include "common/base/say.h"
 
+#define CLEAN_STOP_FILE "stopped"
+
 static int lock_dir(struct mr_disk *disk, struct mr_err *err)
 {
     if (mr_dir_make(disk->config.path, err) != MR_OK)
@@ -57,6 +59,22 @@ static int check_unused(struct mr_disk *disk, struct mr_err *err)
     return MR_OK;
 }
 
+/* The first checkpoint makes the removal durable, before anything can be appended. */
+static int take_clean_stop_marker(struct mr_disk *disk, struct mr_err *err)
+{
+    struct mr_buf text = {0};
+    if (mr_file_read_all(disk->dir_fd, CLEAN_STOP_FILE, sizeof(struct mr_id_text), &text, err) ==
+        MR_OK) {
+        mr_put8(&text, '\0');
+        mr_id_parse((char *)text.data, &disk->identity.clean_process_id);
+    }
+    mr_buf_free(&text);
+    disk->identity.process_id = mr_id_random();
+    if (unlinkat(disk->dir_fd, CLEAN_STOP_FILE, 0) != 0 && errno != ENOENT)
+        return mr_err_errno(err, "remove " CLEAN_STOP_FILE);
+    return MR_OK;
+}
+
 static int open_disk(struct mr_disk *disk, struct mr_err *err)
 {
     if (lock_dir(disk, err) != MR_OK)
@@ -67,7 +85,7 @@ static int open_disk(struct mr_disk *disk, struct mr_err *err)
     if (mkdirat(disk->dir_fd, MR_LOGS_DIR, 0750) != 0 && errno != EEXIST)
         return mr_err_errno(err, "create " MR_LOGS_DIR);
     mr_space_init(&disk->space, disk->dir_fd);
-    if (mr_disk_recover(disk, is_new, err) != MR_OK)
+    if (take_clean_stop_marker(disk, err) != MR_OK || mr_disk_recover(disk, is_new, err) != MR_OK)
         return err->code;
     mr_checkpointer_start(&disk->checkpointer, disk);
     mr_syncer_start(&disk->syncer, disk->journal);
@@ -98,6 +116,21 @@ void mr_disk_stop(struct mr_disk *disk)
     disk->is_running = false;
     mr_syncer_stop(&disk->syncer);
     mr_checkpointer_stop(&disk->checkpointer);
+    struct mr_id_text id = mr_id_text(&disk->identity.process_id);
+    struct mr_err err;
+    if (!disk->space.checkpoint_is_stuck &&
+        mr_file_replace(disk->dir_fd, CLEAN_STOP_FILE, id.text, strlen(id.text), &err) != MR_OK)
+        mr_warn("the next start will count as one after a crash: %s", err.message);
+}
+
+void mr_disk_forget_logs(struct mr_disk *disk)
+{
+    struct mr_log *log = disk->logs;
+    HASH_CLEAR(listed, disk->logs);
+    for (struct mr_log *next; log; log = next) {
+        next = log->listed.next;
+        mr_log_release(log);
+    }
 }
 
 void mr_disk_close(struct mr_disk *disk)
@@ -105,12 +138,7 @@ void mr_disk_close(struct mr_disk *disk)
     if (!disk)
         return;
     mr_disk_stop(disk);
-    struct mr_log *log = disk->logs;
-    HASH_CLEAR(listed, disk->logs);
-    for (struct mr_log *next; log; log = next) {
-        next = log->listed.next;
-        mr_log_release(log);
-    }
+    mr_disk_forget_logs(disk);
     mr_pool_free(disk->janitor);
     mr_journal_close(disk->journal);
     if (disk->dir_fd >= 0)
@@ -174,7 +202,24 @@ size_t mr_disk_retain_logs(struct mr_disk *disk, struct mr_log ***logs)
     return count;
 }
 
+void mr_disk_release_logs(struct mr_log **logs, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        mr_log_release(logs[i]);
+    free(logs);
+}
+
 void mr_disk_start_sync(struct mr_disk *disk)
 {
     mr_syncer_wake(&disk->syncer);
+}
+
+uint64_t mr_disk_sync_round(const struct mr_disk *disk)
+{
+    return disk->syncer.current_round;
+}
+
+bool mr_disk_is_full(struct mr_disk *disk)
+{
+    return mr_space_check(&disk->space, &(struct mr_err){0}) != MR_OK;
 }

@@ -12,6 +12,10 @@ struct mr_disk_config {
     bool is_standalone;
     int64_t journal_bytes, producer_expiry_ms;
     size_t max_open_files;
+    /* From any thread: a read has met bad bytes in a log that has copies. Opening the disk again
+     * checks that segment, and marks the log as damaged if it is. */
+    void (*on_suspicion)(void *owner);
+    void *owner;
 };
 
 /* Makes the directory if need be, locks it, checks that it is this broker's, and recovers. */
@@ -32,8 +36,12 @@ MR_MUST_USE int mr_disk_join(struct mr_disk *disk, const struct mr_id *cluster_i
  * reference until the log is deleted. One thread at a time may use these two. */
 struct mr_log *mr_disk_log(struct mr_disk *disk, const struct mr_log_name *name);
 void mr_disk_delete_log(struct mr_disk *disk, struct mr_log *log);
-/* Returns how many there are. Release each, and free the array. */
+/* Returns how many there are. */
 size_t mr_disk_retain_logs(struct mr_disk *disk, struct mr_log ***logs);
+void mr_disk_release_logs(struct mr_log **logs, size_t count);
 
 /* Call after a run of appends, so that they share a round. */
 void mr_disk_start_sync(struct mr_disk *disk);
+/* The number of the round that is under way, or 0. */
+uint64_t mr_disk_sync_round(const struct mr_disk *disk);
+bool mr_disk_is_full(struct mr_disk *disk);

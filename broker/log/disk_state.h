@@ -22,3 +22,5 @@ struct mr_disk {
     pthread_mutex_t logs_lock;
     struct mr_log *logs;
 };
+
+void mr_disk_forget_logs(struct mr_disk *disk); /* While none of its threads run. */

@@ -143,7 +143,7 @@ static int replay_half(struct mr_journal *journal, struct mr_journal_start *at, 
             return mr_err_set(err, MR_ERR_CORRUPT_MESSAGE,
                               "the journal is damaged before byte %" PRId64,
                               at->half * journal->half_bytes + position);
-        if (apply_group(journal, apply, context, err) != MR_OK)
+        if (at->sequence >= at->first_needed && apply_group(journal, apply, context, err) != MR_OK)
             return err->code;
         position = good_bytes += padded(journal->group_bytes);
         at->sequence++;
@@ -247,6 +247,7 @@ struct mr_journal_start mr_journal_turn(struct mr_journal *journal)
     if (journal->other_half_is_free)
         turn(journal);
     struct mr_journal_start start = journal->start;
+    start.first_needed = journal->next_sequence;
     pthread_mutex_unlock(&journal->lock);
     return start;
 }

@@ -17,8 +17,9 @@ struct mr_journal;
 
 /* Where replay starts. A checkpoint stores it. */
 struct mr_journal_start {
-    int64_t generation; /* Random, and new each time the broker starts. */
-    int64_t sequence;
+    int64_t generation;   /* Random, and new each time the broker starts. */
+    int64_t sequence;     /* Of the half's first group. */
+    int64_t first_needed; /* The checkpoint overrules the groups before this one. */
     int half;
 };
 
@@ -47,6 +48,6 @@ uint8_t *mr_journal_add(struct mr_journal *journal, const struct mr_journal_entr
 void mr_journal_commit(struct mr_journal *journal);
 
 /* Returns what to store. The first call after opening starts a new generation, and nothing may be
- * committed until that is stored. Calling again before mr_journal_free_half gives the same. */
+ * committed until that is stored. */
 struct mr_journal_start mr_journal_turn(struct mr_journal *journal);
 void mr_journal_free_half(struct mr_journal *journal);

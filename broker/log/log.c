@@ -28,7 +28,11 @@ static void destroy(struct mr_log *log)
 {
     for (size_t i = 0; i < log->segment_count; i++)
         mr_segment_free(log->segments[i]);
+    for (size_t i = 0; i < log->dropped_count; i++)
+        mr_segment_free(log->dropped[i]);
     free(log->segments);
+    free(log->dropped);
+    free(log->epochs.starts);
     mr_producers_free(&log->producers);
     free(log->damage);
     free(log);
@@ -85,6 +89,7 @@ void mr_log_note_batch(struct mr_log *log, struct mr_segment *segment, const uin
 {
     mr_segment_note_batch(segment, batch, now_ms);
     mr_producers_note(&log->producers, batch, now_ms);
+    mr_epochs_note(&log->epochs, mr_batch_leader_epoch(batch), mr_batch_base_offset(batch));
     log->end.offset = segment->end_offset;
     log->end.max_timestamp_ms = MR_MAX(log->end.max_timestamp_ms, segment->max_timestamp_ms);
 }
@@ -99,12 +104,13 @@ static struct mr_segment *segment_for(struct mr_log *log, size_t len,
     return mr_log_segment(log, log->end.offset);
 }
 
-static int write_batch(struct mr_segment *segment, const uint8_t *batch, struct mr_err *err)
+static int write_batches(struct mr_segment *segment, const uint8_t *batches, size_t len,
+                         struct mr_err *err)
 {
     int fd = mr_segment_open(segment, MR_SEGMENT_LOG, segment->size == 0, err), rc = MR_OK;
     if (fd < 0)
         return err->code;
-    if (!mr_pwrite_all(fd, batch, mr_batch_size(batch), segment->size)) {
+    if (!mr_pwrite_all(fd, batches, len, segment->size)) {
         rc = mr_err_errno(err, "write %s", mr_segment_path(segment, MR_SEGMENT_LOG).text);
         if (ftruncate(fd, segment->size) != 0)
             mr_fatal("%s, and the part written cannot be cut off", err->message);
@@ -113,25 +119,40 @@ static int write_batch(struct mr_segment *segment, const uint8_t *batch, struct 
     return rc;
 }
 
-int mr_log_append(struct mr_log *log, uint8_t *batch, const struct mr_log_policy *policy,
-                  int64_t now_ms, struct mr_err *err)
+int mr_log_append(struct mr_log *log, const uint8_t *batches, size_t len,
+                  const struct mr_log_policy *policy, int64_t now_ms, struct mr_err *err)
 {
     struct mr_disk *disk = log->disk;
+    MR_ASSERT(mr_batch_base_offset(batches) == log->end.offset && log->cut_stage == MR_CUT_NONE);
     if (mr_space_check(&disk->space, err) != MR_OK)
         return err->code;
-    size_t len = mr_batch_size(batch);
     struct mr_segment *segment = segment_for(log, len, policy, now_ms);
-    mr_batch_set_base_offset(batch, log->end.offset);
-    if (write_batch(segment, batch, err) != MR_OK) {
+    if (write_batches(segment, batches, len, err) != MR_OK) {
         if (err->code == MR_ERR_NO_SPACE)
             return mr_space_ran_out(&disk->space, err);
         return mr_segment_fail(segment, err);
     }
-    mr_log_note_batch(log, segment, batch, now_ms);
+    for (size_t at = 0; at < len; at += mr_batch_size(batches + at))
+        mr_log_note_batch(log, segment, batches + at, now_ms);
     mr_checkpointer_note_append(&disk->checkpointer, len);
-    if (policy->sync && !log->awaits_sync) {
-        log->awaits_sync = true;
-        mr_syncer_add(&disk->syncer, mr_log_retain(log));
-    }
+    if (policy->sync)
+        mr_log_sync(log);
     return MR_OK;
+}
+
+void mr_log_sync(struct mr_log *log)
+{
+    if (log->awaits_sync || log->durable_end.offset >= log->end.offset ||
+        log->cut_stage != MR_CUT_NONE)
+        return;
+    log->awaits_sync = true;
+    log->syncs_under_way++;
+    mr_syncer_add(&log->disk->syncer, mr_log_retain(log));
+}
+
+void mr_log_cut(struct mr_log *log, int64_t offset)
+{
+    log->cut_offset = offset;
+    log->cut_stage = MR_CUT_ASKED;
+    mr_checkpointer_wake(&log->disk->checkpointer);
 }

@@ -7,6 +7,7 @@
 #include <sys/queue.h>
 #include <uthash.h>
 
+#include "broker/log/epochs.h"
 #include "broker/log/producers.h"
 #include "broker/log/segment.h"
 #include "common/base/id.h"
@@ -25,7 +26,6 @@ struct mr_log {
     struct mr_disk *disk;
     struct mr_log_name name;
     atomic_int references;
-    char *damage;          /* Why it can be neither read nor written, or NULL. Set by recovery. */
     bool doomed;           /* Its files go with its last reference. */
     UT_hash_handle listed; /* In the disk's table. */
 
@@ -33,9 +33,21 @@ struct mr_log {
     struct mr_segment **segments;
     size_t segment_count;
     struct mr_producers producers;
+    struct mr_epochs epochs;
     struct mr_log_end end, durable_end;
+    char *damage; /* Why it can be neither read nor written until it is cut, or NULL. */
     bool awaits_sync;
-    /* Called with the lock held, on another thread, when durable_end has moved. */
+    int syncs_under_way;
+
+    _Atomic enum { MR_CUT_NONE, MR_CUT_ASKED, MR_CUT_IN_MEMORY } cut_stage;
+    int64_t cut_offset, last_cut_ms;
+    struct mr_segment **dropped; /* Cut off, and kept for readers that may still hold them. */
+    size_t dropped_count, unlinked_count;
+
+    /* The owner's to set: */
+    int64_t high_watermark; /* Kept over a restart. */
+    bool has_copies;        /* Whether other brokers can repair it. */
+    /* Called with the lock held, on another thread, when durable_end has moved or a cut is done. */
     void (*on_durable)(void *owner);
     void *owner;
 };
@@ -51,11 +63,15 @@ void mr_log_release(struct mr_log *log);
 
 /* These need the lock. */
 
-/* Gives a checked batch the next offsets, and writes it to the page cache. It becomes durable in
- * the round that follows mr_disk_start_sync. On failure the log is as it was. */
-MR_MUST_USE int mr_log_append(struct mr_log *log, uint8_t *batch,
+/* Writes checked batches, which have the next offsets, to the page cache. If the policy syncs, they
+ * become durable in the round that follows mr_disk_start_sync. On failure the log is as it was. */
+MR_MUST_USE int mr_log_append(struct mr_log *log, const uint8_t *batches, size_t len,
                               const struct mr_log_policy *policy, int64_t now_ms,
                               struct mr_err *err);
+void mr_log_sync(struct mr_log *log); /* Has the next round make all of it durable. */
+/* Starts to remove, durably, the batch that holds the offset and all after it, and so any damage.
+ * Nothing may be appended until on_durable finds the cut_stage back at MR_CUT_NONE. */
+void mr_log_cut(struct mr_log *log, int64_t offset);
 int64_t mr_log_start_offset(const struct mr_log *log);
 /* Finds the segment that starts there, or adds it in its place. Touches no file. */
 struct mr_segment *mr_log_segment(struct mr_log *log, int64_t base_offset);

@@ -68,7 +68,6 @@ void mr_open_files_forget(struct mr_open_files *files, struct mr_open_file *file
 {
     pthread_mutex_lock(&files->lock);
     int fd = evict(files, file);
-    MR_ASSERT(file->pins == 0);
     pthread_mutex_unlock(&files->lock);
     if (fd >= 0)
         close(fd); /* Outside the lock: the last close of a removed file frees its blocks. */

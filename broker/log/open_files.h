@@ -31,4 +31,5 @@ void mr_open_file_unpin(struct mr_open_file *file);
 
 /* Takes over the descriptor, pins the file and returns the descriptor to use. */
 int mr_open_files_add(struct mr_open_files *files, struct mr_open_file *file, int fd);
-void mr_open_files_forget(struct mr_open_files *files, struct mr_open_file *file); /* Not pinned. */
+/* Closes it now, unless it is pinned. */
+void mr_open_files_forget(struct mr_open_files *files, struct mr_open_file *file);

@@ -16,6 +16,7 @@ struct sent_batch {
 
 struct mr_producer_state {
     int64_t id, last_seen_ms;
+    int32_t next_sequence;
     int16_t epoch;
     int8_t batch_count;
     struct sent_batch batches[REMEMBERED_BATCHES]; /* The newest first. */
@@ -69,7 +70,7 @@ int mr_producers_check(const struct mr_producers *producers, const uint8_t *batc
             return MR_OK;
         }
     }
-    int32_t next = epoch == state->epoch ? mr_sequence_add(state->batches[0].last_sequence, 1) : 0;
+    int32_t next = epoch == state->epoch ? state->next_sequence : 0;
     if (sent.first_sequence != next)
         return mr_err_set(err, MR_ERR_OUT_OF_ORDER_SEQUENCE_NUMBER,
                           "producer %" PRId64 " sent sequence number %d, but %d comes next",
@@ -82,14 +83,30 @@ void mr_producers_note(struct mr_producers *producers, const uint8_t *batch, int
     if (mr_batch_producer_id(batch) < 0)
         return;
     struct mr_producer_state *state = find_or_add(producers, mr_batch_producer_id(batch));
+    if (state->batch_count &&
+        state->batches[0].placement.base_offset >= mr_batch_base_offset(batch))
+        return; /* A segment is being read again. */
     if (state->epoch != mr_batch_producer_epoch(batch))
         state->batch_count = 0;
     state->epoch = mr_batch_producer_epoch(batch);
     state->last_seen_ms = now_ms;
     memmove(state->batches + 1, state->batches, sizeof state->batches - sizeof state->batches[0]);
     state->batches[0] = describe(batch);
+    state->next_sequence = mr_sequence_add(state->batches[0].last_sequence, 1);
     if (state->batch_count < REMEMBERED_BATCHES)
         state->batch_count++;
+}
+
+/* The batches that this cannot bring back to mind were acknowledged, so none will be sent again. */
+void mr_producers_cut(struct mr_producers *producers, int64_t end_offset)
+{
+    for (struct mr_producer_state *state = producers->table; state; state = state->hh.next) {
+        while (state->batch_count && state->batches[0].placement.base_offset >= end_offset) {
+            state->next_sequence = state->batches[0].first_sequence;
+            memmove(state->batches, state->batches + 1,
+                    (size_t)--state->batch_count * sizeof state->batches[0]);
+        }
+    }
 }
 
 void mr_producers_expire(struct mr_producers *producers, int64_t idle_since_ms)
@@ -119,6 +136,7 @@ void mr_producers_save(const struct mr_producers *producers, struct mr_buf *out)
     for (const struct mr_producer_state *state = producers->table; state; state = state->hh.next) {
         mr_put64(out, state->id);
         mr_put64(out, state->last_seen_ms);
+        mr_put32(out, state->next_sequence);
         mr_put16(out, state->epoch);
         mr_put8(out, state->batch_count);
         for (int i = 0; i < state->batch_count; i++) {
@@ -135,6 +153,7 @@ void mr_producers_load(struct mr_producers *producers, struct mr_reader *r)
     for (int32_t left = mr_read32(r); left > 0 && !r->failed; left--) {
         struct mr_producer_state *state = find_or_add(producers, mr_read64(r));
         state->last_seen_ms = mr_read64(r);
+        state->next_sequence = mr_read32(r);
         state->epoch = mr_read16(r);
         state->batch_count = mr_read8(r);
         if (state->batch_count > REMEMBERED_BATCHES)

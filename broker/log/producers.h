@@ -20,6 +20,7 @@ struct mr_placement {
 MR_MUST_USE int mr_producers_check(const struct mr_producers *producers, const uint8_t *batch,
                                    struct mr_placement *earlier, struct mr_err *err);
 void mr_producers_note(struct mr_producers *producers, const uint8_t *batch, int64_t now_ms);
+void mr_producers_cut(struct mr_producers *producers, int64_t end_offset);
 void mr_producers_expire(struct mr_producers *producers, int64_t idle_since_ms);
 void mr_producers_free(struct mr_producers *producers); /* Leaves it empty. */
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "broker/log/log.h"
+#include "common/net/out.h"
 #include "common/record/compress.h"
 
 /* What a read that may not wait returns when the bytes are not in the page cache. */
@@ -27,11 +28,16 @@ MR_MUST_USE int mr_log_find_range(struct mr_log *log, const struct mr_read *read
                                   struct mr_range *range, struct mr_err *err);
 MR_MUST_USE int mr_range_copy(const struct mr_range *range, uint8_t *to, bool may_wait,
                               struct mr_err *err);
-/* Checks that the range is in the page cache, or brings it there, and sets a descriptor to send it
- * from. That keeps the log alive until mr_range_unpin gets the segment. */
-MR_MUST_USE int mr_range_pin(const struct mr_range *range, bool may_wait, int *fd,
-                             struct mr_err *err);
-void mr_range_unpin(void *segment);
+/* Gets a range ready to send, as memory or, if it is large and in the page cache, as a part of its
+ * file. Bytes that have come back from the disk are checked, and the slice ends before a bad batch.
+ * It keeps the log alive until it is released. */
+MR_MUST_USE int mr_range_load(const struct mr_range *range, bool as_memory, bool may_wait,
+                              struct mr_slice *slice, struct mr_err *err);
+
+/* The last index entry at or before a position, and how many there are up to it. May wait. */
+MR_MUST_USE int mr_segment_find_entry(struct mr_segment *segment, int64_t position,
+                                      struct mr_index_entry *entry, int64_t *count,
+                                      struct mr_err *err);
 
 /* Finds the first record whose timestamp is from_ms or later, or sets both to -1. May wait. */
 MR_MUST_USE int mr_log_find_time(struct mr_log *log, struct mr_codecs *codecs, int64_t from_ms,

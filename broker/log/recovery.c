@@ -115,8 +115,13 @@ static bool scan(struct recovery *recovery, struct mr_segment *segment, int fd, 
 static int recover_segment(struct recovery *recovery, struct mr_segment *segment,
                            struct mr_err *err)
 {
-    int64_t file_bytes = 0;
+    int64_t file_bytes = 0, index_bytes = 0;
     int rc = file_size(segment, MR_SEGMENT_LOG, &file_bytes, err);
+    if (rc == MR_OK && segment->filed_entry_count)
+        rc = file_size(segment, MR_SEGMENT_INDEX, &index_bytes, err);
+    if (segment->is_suspect || file_bytes < segment->size ||
+        index_bytes < segment->filed_entry_count * MR_INDEX_ENTRY_BYTES)
+        mr_segment_forget_batches(segment);
     if (rc == MR_OK && file_bytes > segment->size) {
         int fd = mr_segment_open(segment, MR_SEGMENT_LOG, false, err);
         if (fd < 0)
@@ -125,7 +130,7 @@ static int recover_segment(struct recovery *recovery, struct mr_segment *segment
             rc = mr_err_errno(err, "recover %s", mr_segment_path(segment, MR_SEGMENT_LOG).text);
         mr_segment_close(segment, MR_SEGMENT_LOG);
     }
-    int64_t good_bytes = MR_MIN(segment->size, file_bytes);
+    int64_t good_bytes = segment->size;
     if (rc == MR_OK && good_bytes < segment->durable_size)
         return mr_err_set(err, MR_ERR_CORRUPT_MESSAGE,
                           "%s is damaged: only %" PRId64 " of its %" PRId64 " bytes are intact",
@@ -158,26 +163,9 @@ static int set_aside(struct mr_log *log, size_t first, struct mr_err *err)
     return mr_dir_sync(log->disk->dir_fd, mr_log_path(&log->name).text, err);
 }
 
-/* If an index file has lost entries, the whole log is read again, and so its producers are too. */
-static int check_indexes(struct mr_log *log, struct mr_err *err)
-{
-    bool intact = true;
-    for (size_t i = 0; intact && i < log->segment_count; i++) {
-        int64_t bytes = 0, expected = log->segments[i]->filed_entry_count * MR_INDEX_ENTRY_BYTES;
-        if (expected && file_size(log->segments[i], MR_SEGMENT_INDEX, &bytes, err) != MR_OK)
-            return err->code;
-        intact = bytes >= expected;
-    }
-    for (size_t i = 0; !intact && i < log->segment_count; i++)
-        mr_segment_forget_batches(log->segments[i]);
-    if (!intact)
-        mr_producers_free(&log->producers);
-    return MR_OK;
-}
-
 static int recover_log(struct recovery *recovery, struct mr_log *log, struct mr_err *err)
 {
-    int rc = check_indexes(log, err);
+    int rc = MR_OK;
     for (size_t i = 0; rc == MR_OK && i < log->segment_count; i++) {
         struct mr_segment *segment = log->segments[i];
         if (i && segment->base_offset != log->end.offset) {
@@ -189,6 +177,7 @@ static int recover_log(struct recovery *recovery, struct mr_log *log, struct mr_
         log->end.max_timestamp_ms = MR_MAX(log->end.max_timestamp_ms, segment->max_timestamp_ms);
     }
     log->durable_end = log->end;
+    log->high_watermark = MR_MIN(log->high_watermark, log->end.offset);
     if (rc != MR_ERR_CORRUPT_MESSAGE)
         return rc;
     log->damage = mr_strdup(err->message);
@@ -196,40 +185,55 @@ static int recover_log(struct recovery *recovery, struct mr_log *log, struct mr_
     return syncfs(log->disk->dir_fd) == 0 ? MR_OK : mr_err_errno(err, "sync");
 }
 
-static int open_journal(struct recovery *recovery, bool is_new, struct mr_err *err)
+static int open_journal(struct mr_disk *disk, struct mr_err *err)
+{
+    int64_t size = MR_MIN(disk->config.journal_bytes, mr_space_total_bytes(disk->dir_fd) / 8);
+    return mr_journal_open(disk->dir_fd, MR_MAX(size, MR_JOURNAL_MIN_BYTES), mr_checkpointer_wake,
+                           &disk->checkpointer, &disk->journal, err);
+}
+
+static int replay(struct recovery *recovery, struct mr_err *err)
 {
     struct mr_disk *disk = recovery->disk;
     struct stat journal = {0};
-    bool has_journal = fstatat(disk->dir_fd, MR_JOURNAL_FILE, &journal, 0) == 0;
+    fstatat(disk->dir_fd, MR_JOURNAL_FILE, &journal, 0);
     bool has_checkpoint = mr_file_exists(disk->dir_fd, MR_CHECKPOINT_FILE);
-    bool replay = !is_new && (has_journal || has_checkpoint);
-    int64_t size = MR_MIN(disk->config.journal_bytes, mr_space_total_bytes(disk->dir_fd) / 8);
+    if (!has_checkpoint || journal.st_size < MR_JOURNAL_MIN_BYTES)
+        return mr_err_set(err, MR_ERR_CORRUPT_MESSAGE, "the %s is missing or cut short",
+                          has_checkpoint ? MR_JOURNAL_FILE : MR_CHECKPOINT_FILE);
     struct mr_journal_start start = {0};
+    if (mr_checkpoint_load(disk, &start, err) != MR_OK || open_journal(disk, err) != MR_OK)
+        return err->code;
+    return mr_journal_replay(disk->journal, start, replay_entry, recovery, err);
+}
 
-    int rc = MR_OK;
-    if (replay && (!has_checkpoint || journal.st_size < MR_JOURNAL_MIN_BYTES))
-        rc = mr_err_set(err, MR_ERR_CORRUPT_MESSAGE, "the %s is missing or cut short",
-                        has_checkpoint ? MR_JOURNAL_FILE : MR_CHECKPOINT_FILE);
-    if (rc == MR_OK && replay)
-        rc = mr_checkpoint_load(disk, &start, err);
-    if (rc == MR_OK)
-        rc = mr_journal_open(disk->dir_fd, MR_MAX(size, MR_JOURNAL_MIN_BYTES), mr_checkpointer_wake,
-                             &disk->checkpointer, &disk->journal, err);
-    if (rc == MR_OK && replay)
-        rc = mr_journal_replay(disk->journal, start, replay_entry, recovery, err);
-    if (rc == MR_ERR_CORRUPT_MESSAGE)
+/* Without its journal any log may lack acknowledged writes. In a cluster a new disk id says just
+ * that, and the other replicas make it good. Alone, it takes the operator's word. */
+static int do_without_journal(struct mr_disk *disk, struct mr_err *err)
+{
+    if (disk->config.is_standalone && (mr_file_exists(disk->dir_fd, MR_JOURNAL_FILE) ||
+                                       mr_file_exists(disk->dir_fd, MR_CHECKPOINT_FILE)))
         return mr_err_set(
-            err, rc,
+            err, MR_ERR_CORRUPT_MESSAGE,
             "%s; restore it, or remove both \"journal\" and \"checkpoint\" to start "
             "from the segments alone, which after a power cut can lack the last writes",
             err->message);
-    return rc;
+    mr_warn("%s, so the logs are read from their segments alone", err->message);
+    mr_disk_forget_logs(disk);
+    if (!disk->config.is_standalone) {
+        disk->identity.disk_id = mr_id_random();
+        if (mr_identity_store(disk->dir_fd, &disk->identity, err) != MR_OK)
+            return err->code;
+    }
+    return disk->journal ? MR_OK : open_journal(disk, err);
 }
 
 int mr_disk_recover(struct mr_disk *disk, bool is_new, struct mr_err *err)
 {
     struct recovery recovery = {.disk = disk};
-    int rc = open_journal(&recovery, is_new, err);
+    int rc = is_new ? open_journal(disk, err) : replay(&recovery, err);
+    if (rc == MR_ERR_CORRUPT_MESSAGE)
+        rc = do_without_journal(disk, err);
     if (rc == MR_OK)
         rc = find_segments(disk, err);
     for (struct mr_log *log = disk->logs; rc == MR_OK && log; log = log->listed.next)

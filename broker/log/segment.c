@@ -74,6 +74,8 @@ void mr_segment_forget_batches(struct mr_segment *segment)
     segment->max_timestamp_ms = INT64_MIN;
     segment->size = segment->synced_size = segment->filed_entry_count = 0;
     segment->entry_count = 0;
+    segment->unchecked_size = 0;
+    segment->is_suspect = false;
 }
 
 void mr_segment_note_batch(struct mr_segment *segment, const uint8_t *batch, int64_t now_ms)
@@ -99,8 +101,10 @@ int mr_segment_open(struct mr_segment *segment, enum mr_segment_file which, bool
     struct mr_disk *disk = segment->log->disk;
     struct mr_path path = mr_segment_path(segment, which);
     int fd = -1;
-    if (!create || mkdirat(disk->dir_fd, mr_log_path(&segment->log->name).text, 0750) == 0 ||
-        errno == EEXIST)
+    if (segment->is_dropped) /* Another may have its name by now. */
+        errno = ENOENT;
+    else if (!create || mkdirat(disk->dir_fd, mr_log_path(&segment->log->name).text, 0750) == 0 ||
+             errno == EEXIST)
         fd = openat(disk->dir_fd, path.text, O_RDWR | O_CLOEXEC | (create ? O_CREAT : 0), 0640);
     if (fd < 0) {
         mr_err_format_errno(err, "open %s", path.text);
@@ -119,6 +123,13 @@ int mr_segment_fail(struct mr_segment *segment, struct mr_err *err)
     if (!atomic_exchange(&segment->has_failed, true))
         mr_error("%s", err->message);
     return err->code = MR_ERR_KAFKA_STORAGE_ERROR;
+}
+
+void mr_segment_suspect(struct mr_segment *segment)
+{
+    const struct mr_disk_config *config = &segment->log->disk->config;
+    segment->is_suspect = true;
+    config->on_suspicion(config->owner);
 }
 
 void mr_segment_start_sync(struct mr_segment *segment)

@@ -26,7 +26,10 @@ struct mr_segment {
     int64_t durable_size; /* Survives a power cut, in the file or in the journal. */
     int64_t synced_size;  /* As of the last checkpoint. */
     bool name_is_durable;
-    _Atomic bool has_failed;
+    /* Up to here the bytes may have come back from the disk, so a reader checks them. */
+    _Atomic int64_t unchecked_size;
+    _Atomic bool has_failed, is_dropped;
+    _Atomic bool is_suspect; /* The next start reads all of it again. */
     int64_t filed_entry_count;
     struct mr_index_entry *entries; /* Those after the ones in the file. */
     size_t entry_count;
@@ -59,6 +62,9 @@ void mr_segment_close(struct mr_segment *segment, enum mr_segment_file which);
 /* Makes err a storage error, and logs a segment's first. Clients retry those in silence, and a
  * fetch in Kafka's protocol has no place for the message. */
 int mr_segment_fail(struct mr_segment *segment, struct mr_err *err);
+
+/* Marks it, and tells the disk's owner. */
+void mr_segment_suspect(struct mr_segment *segment);
 
 /* Asks the kernel to write the batches out, and does not wait. */
 void mr_segment_start_sync(struct mr_segment *segment);

@@ -93,6 +93,7 @@ static void announce(const struct round *round, const struct share *share)
         segment->name_is_durable |= share->is_bulk;
     }
     log->durable_end = share->end;
+    log->syncs_under_way--;
     if (log->on_durable)
         log->on_durable(log->owner);
     pthread_mutex_unlock(&log->lock);
@@ -113,14 +114,16 @@ static void *run(void *argument)
 {
     struct mr_syncer *syncer = argument;
     struct round round = {.journal = syncer->journal};
-    for (;;) {
+    for (uint64_t rounds = 0;;) {
         pthread_mutex_lock(&syncer->lock);
+        syncer->current_round = 0;
         while (!syncer->waiting_count && !syncer->stopping)
             pthread_cond_wait(&syncer->wake, &syncer->lock);
         struct mr_log **logs = syncer->waiting;
         size_t count = syncer->waiting_count;
         syncer->waiting = NULL;
         syncer->waiting_count = 0;
+        syncer->current_round = ++rounds;
         pthread_mutex_unlock(&syncer->lock);
         if (!count)
             break;
@@ -154,7 +157,7 @@ void mr_syncer_stop(struct mr_syncer *syncer)
     pthread_mutex_lock(&syncer->lock);
     syncer->stopping = true;
     pthread_mutex_unlock(&syncer->lock);
-    mr_syncer_wake(syncer);
+    pthread_cond_signal(&syncer->wake);
     pthread_join(syncer->thread, NULL);
 }
 
@@ -167,5 +170,9 @@ void mr_syncer_add(struct mr_syncer *syncer, struct mr_log *log)
 
 void mr_syncer_wake(struct mr_syncer *syncer)
 {
-    pthread_cond_signal(&syncer->wake);
+    pthread_mutex_lock(&syncer->lock);
+    bool has_work = syncer->waiting_count;
+    pthread_mutex_unlock(&syncer->lock);
+    if (has_work)
+        pthread_cond_signal(&syncer->wake);
 }

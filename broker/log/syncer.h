@@ -13,6 +13,7 @@ struct mr_syncer {
     struct mr_log **waiting;
     size_t waiting_count;
     bool stopping;
+    _Atomic uint64_t current_round; /* 0 while idle. */
 };
 
 void mr_syncer_start(struct mr_syncer *syncer, struct mr_journal *journal);

@@ -1,42 +1,126 @@
 #include "broker/replica/partition.h"
 
-#include "common/record/batch.h"
+#include "common/base/clock.h"
+#include "common/base/say.h"
+#include "common/record/check.h"
 
-static void check_watch(const struct mr_partition *partition, struct mr_watch *watch)
+static struct mr_log_state state_of(const struct mr_partition *partition)
 {
-    if (!partition->is_leader || partition->leader_epoch != watch->leader_epoch)
-        watch->state = MR_WATCH_DEPOSED;
-    else if (partition->committed.offset >= watch->offset)
-        watch->state = MR_WATCH_REACHED;
-    else
-        return;
-    LIST_REMOVE(watch, link);
-    watch->fire(watch);
+    const struct mr_log *log = partition->log;
+    bool syncs = partition->policy.sync;
+    return (struct mr_log_state){log->end.offset, (syncs ? log->durable_end : log->end).offset,
+                                 &log->epochs, syncs};
 }
 
-/* With one replica, a record is committed once this broker has stored it as the topic demands. */
-static void advance(void *owner)
+static struct mr_log_state lock(struct mr_partition *partition)
 {
-    struct mr_partition *partition = owner;
-    struct mr_log_end stored = partition->syncs ? partition->log->durable_end : partition->log->end;
-    if (stored.offset > partition->committed.offset)
-        partition->committed = stored;
+    pthread_mutex_lock(&partition->log->lock);
+    return state_of(partition);
+}
+
+static void unlock(struct mr_partition *partition)
+{
+    pthread_mutex_unlock(&partition->log->lock);
+}
+
+static bool has_reached(const struct mr_replica *replica, const struct mr_log_state *log,
+                        const struct mr_watch *watch)
+{
+    switch (watch->mark) {
+    case MR_MARK_APPENDED: return log->end_offset >= watch->offset;
+    case MR_MARK_STORED: return log->stored_offset >= watch->offset;
+    case MR_MARK_COMMITTED:
+    case MR_MARK_ACKNOWLEDGED: return replica->high_watermark >= watch->offset;
+    case MR_MARK_MAY_FETCH:
+        return replica->health == MR_REPLICA_WHOLE && log->stored_offset == log->end_offset;
+    }
+    return false;
+}
+
+/* Sets the watch's state, and returns whether that is final. */
+static bool judge(const struct mr_replica *replica, const struct mr_log_state *log,
+                  struct mr_watch *watch)
+{
+    if (replica->record.leader_epoch != watch->leader_epoch)
+        watch->state = MR_WATCH_DEPOSED;
+    else if (has_reached(replica, log, watch))
+        watch->state = MR_WATCH_REACHED;
+    else if (watch->mark == MR_MARK_ACKNOWLEDGED && !mr_replica_has_quorum(replica))
+        watch->state = MR_WATCH_NO_QUORUM;
+    else
+        watch->state = MR_WATCH_WAITING;
+    return watch->state != MR_WATCH_WAITING;
+}
+
+/* Follows every event that may have moved a mark. */
+static void publish(struct mr_partition *partition)
+{
+    struct mr_log *log = partition->log;
+    struct mr_log_state state = state_of(partition);
+    log->high_watermark = partition->replica.high_watermark;
+    if (log->high_watermark >= log->end.offset)
+        partition->next_end = log->end;
+    if (log->high_watermark >= partition->next_end.offset) {
+        partition->max_timestamp_ms = partition->next_end.max_timestamp_ms;
+        partition->next_end = log->end;
+    }
     for (struct mr_watch *watch = LIST_FIRST(&partition->watches), *next; watch; watch = next) {
         next = LIST_NEXT(watch, link);
-        check_watch(partition, watch);
+        if (judge(&partition->replica, &state, watch)) {
+            LIST_REMOVE(watch, link);
+            watch->fire(watch);
+        }
     }
 }
 
-struct mr_partition *mr_partition_new(struct mr_log *log)
+static void on_log_changed(void *owner)
+{
+    struct mr_partition *partition = owner;
+    struct mr_log_state state = state_of(partition);
+    if (partition->replica.health == MR_REPLICA_CUTTING &&
+        partition->log->cut_stage == MR_CUT_NONE) {
+        partition->next_end = partition->log->end;
+        partition->max_timestamp_ms =
+            MR_MIN(partition->max_timestamp_ms, partition->next_end.max_timestamp_ms);
+        mr_replica_on_cut(&partition->replica, &state);
+    } else {
+        mr_replica_on_stored(&partition->replica, &state);
+    }
+    publish(partition);
+}
+
+void mr_watch_start(struct mr_watch *watch)
+{
+    struct mr_partition *partition = mr_partition_retain(watch->partition);
+    struct mr_log_state state = lock(partition);
+    if (judge(&partition->replica, &state, watch))
+        watch->fire(watch);
+    else
+        LIST_INSERT_HEAD(&partition->watches, watch, link);
+    unlock(partition);
+}
+
+void mr_watch_stop(struct mr_watch *watch)
+{
+    lock(watch->partition);
+    if (watch->state == MR_WATCH_WAITING)
+        LIST_REMOVE(watch, link);
+    unlock(watch->partition);
+    mr_partition_release(watch->partition);
+}
+
+struct mr_partition *mr_partition_new(struct mr_log *log, int32_t broker_id)
 {
     struct mr_partition *partition = MR_NEW(struct mr_partition);
     partition->references = 1;
     partition->log = mr_log_retain(log);
-    pthread_mutex_lock(&log->lock);
-    partition->committed = log->durable_end;
-    log->on_durable = advance;
+    partition->max_timestamp_ms = INT64_MIN;
+    lock(partition);
+    partition->next_end = log->end;
+    mr_replica_init(&partition->replica, broker_id, log->high_watermark, log->damage);
+    log->on_durable = on_log_changed;
     log->owner = partition;
-    pthread_mutex_unlock(&log->lock);
+    unlock(partition);
     return partition;
 }
 
@@ -50,105 +134,224 @@ void mr_partition_release(struct mr_partition *partition)
 {
     if (atomic_fetch_sub(&partition->references, 1) != 1)
         return;
-    struct mr_log *log = partition->log;
-    pthread_mutex_lock(&log->lock);
-    if (log->owner == partition)
-        log->on_durable = NULL;
-    pthread_mutex_unlock(&log->lock);
-    mr_log_release(log);
+    lock(partition);
+    if (partition->log->owner == partition)
+        partition->log->on_durable = NULL;
+    unlock(partition);
+    mr_log_release(partition->log);
+    mr_replica_free(&partition->replica);
     free(partition);
 }
 
-void mr_partition_set_role(struct mr_partition *partition, bool is_leader, int32_t leader_epoch,
-                           bool syncs)
-{
-    pthread_mutex_lock(&partition->log->lock);
-    partition->is_leader = is_leader;
-    partition->leader_epoch = leader_epoch;
-    partition->syncs = syncs;
-    advance(partition);
-    pthread_mutex_unlock(&partition->log->lock);
-}
-
-static int check_leads(const struct mr_partition *partition, int32_t client_epoch,
-                       struct mr_err *err)
-{
-    if (client_epoch >= 0 && client_epoch != partition->leader_epoch)
-        return mr_err_set(err,
-                          client_epoch < partition->leader_epoch ? MR_ERR_FENCED_LEADER_EPOCH
-                                                                 : MR_ERR_UNKNOWN_LEADER_EPOCH,
-                          "the leader epoch is %d here, not %d; refresh the metadata",
-                          partition->leader_epoch, client_epoch);
-    if (!partition->is_leader)
-        return mr_err_set(err, MR_ERR_NOT_LEADER_OR_FOLLOWER,
-                          "this broker does not lead the partition; refresh the metadata");
-    if (partition->log->damage)
-        return mr_err_set(err, MR_ERR_KAFKA_STORAGE_ERROR, "the partition is offline: %s",
-                          partition->log->damage);
-    return MR_OK;
-}
-
-int mr_partition_bounds(struct mr_partition *partition, int32_t client_epoch,
-                        struct mr_bounds *bounds, struct mr_err *err)
+void mr_partition_update(struct mr_partition *partition, const struct mr_partition_info *record,
+                         const struct mr_topic_config *config)
 {
     struct mr_log *log = partition->log;
-    pthread_mutex_lock(&log->lock);
-    int rc = check_leads(partition, client_epoch, err);
-    *bounds = (struct mr_bounds){partition->leader_epoch, mr_log_start_offset(log), log->end.offset,
-                                 partition->committed};
-    pthread_mutex_unlock(&log->lock);
+    lock(partition);
+    partition->policy =
+        (struct mr_log_policy){config->sync_before_ack, config->segment_bytes, config->segment_ms};
+    log->has_copies = record->replica_count > 1;
+    if (config->sync_before_ack)
+        mr_log_sync(log); /* It may have begun to sync only now. */
+    struct mr_log_state state = state_of(partition);
+    if (mr_replica_on_record(&partition->replica, record, &state)) {
+        mr_warn("cutting the damaged %s back to offset %" PRId64 "%s", mr_log_path(&log->name).text,
+                log->end.offset,
+                record->leader == partition->replica.broker_id
+                    ? ", as the loss was accepted"
+                    : ", to copy the rest from its leader");
+        mr_log_cut(log, log->end.offset);
+    }
+    on_log_changed(partition);
+    unlock(partition);
+}
+
+void mr_partition_retire(struct mr_partition *partition)
+{
+    struct mr_log_state state = lock(partition);
+    struct mr_partition_info none = {MR_NO_BROKER, -1, .partition_epoch = INT32_MAX};
+    mr_replica_on_record(&partition->replica, &none, &state);
+    publish(partition);
+    unlock(partition);
+}
+
+struct mr_report mr_partition_report(struct mr_partition *partition, const struct mr_image *image,
+                                     bool is_tick)
+{
+    struct mr_log_state state = lock(partition);
+    if (is_tick) {
+        mr_replica_on_tick(&partition->replica, image, &state);
+        publish(partition);
+    }
+    struct mr_report report = mr_replica_report(&partition->replica, &state);
+    unlock(partition);
+    return report;
+}
+
+static int check_serves(const struct mr_partition *partition, int32_t client_epoch,
+                        bool or_follower, struct mr_err *err)
+{
+    const struct mr_replica *replica = &partition->replica;
+    const struct mr_partition_info *record = &replica->record;
+    if (client_epoch >= 0 && client_epoch != record->leader_epoch)
+        return mr_err_set(err,
+                          client_epoch < record->leader_epoch ? MR_ERR_FENCED_LEADER_EPOCH
+                                                              : MR_ERR_UNKNOWN_LEADER_EPOCH,
+                          "the leader epoch is %d here, not %d; refresh the metadata",
+                          record->leader_epoch, client_epoch);
+    if (mr_replica_leads(replica))
+        return MR_OK;
+    if (replica->health == MR_REPLICA_DAMAGED)
+        return mr_err_set(err, MR_ERR_KAFKA_STORAGE_ERROR, "the partition is offline: %s",
+                          partition->log->damage);
+    if (or_follower && replica->health == MR_REPLICA_WHOLE && record->leader != MR_NO_BROKER &&
+        record->in_sync >> mr_partition_slot(record, replica->broker_id) & 1)
+        return MR_OK;
+    return mr_err_set(err, MR_ERR_NOT_LEADER_OR_FOLLOWER,
+                      "this broker does not lead the partition; refresh the metadata");
+}
+
+int mr_partition_bounds(struct mr_partition *partition, int32_t client_epoch, bool or_follower,
+                        struct mr_bounds *bounds, struct mr_err *err)
+{
+    const struct mr_replica *replica = &partition->replica;
+    struct mr_log_state state = lock(partition);
+    int rc = check_serves(partition, client_epoch, or_follower, err);
+    *bounds =
+        (struct mr_bounds){.leader_epoch = replica->record.leader_epoch,
+                           .start_offset = mr_log_start_offset(partition->log),
+                           .high_watermark = replica->high_watermark,
+                           .end_offset = state.end_offset,
+                           .max_timestamp_ms = partition->max_timestamp_ms,
+                           .is_leader = mr_replica_leads(replica),
+                           .is_current = replica->high_watermark >= replica->epoch_start_offset};
+    unlock(partition);
     return rc;
 }
 
-static int append(struct mr_partition *partition, uint8_t *batch,
-                  const struct mr_topic_config *config, int64_t now_ms,
+int mr_partition_epoch_end(struct mr_partition *partition, int32_t client_epoch,
+                           struct mr_epoch_end *end, struct mr_err *err)
+{
+    struct mr_log_state state = lock(partition);
+    int rc = check_serves(partition, client_epoch, false, err);
+    int32_t asked = end->epoch, current = partition->replica.record.leader_epoch;
+    *end = mr_epochs_end(state.epochs, asked, state.end_offset);
+    if (asked < 0 || asked > current)
+        *end = (struct mr_epoch_end){MR_NO_EPOCH, -1};
+    else if (asked == current || end->epoch == MR_NO_EPOCH)
+        end->epoch = asked;
+    unlock(partition);
+    return rc;
+}
+
+static int append(struct mr_partition *partition, uint8_t *batch, bool to_all, int64_t now_ms,
                   struct mr_placement *placement, struct mr_err *err)
 {
     struct mr_log *log = partition->log;
-    if (check_leads(partition, -1, err) != MR_OK ||
-        mr_producers_check(&log->producers, batch, placement, err) != MR_OK)
+    const struct mr_partition_info *record = &partition->replica.record;
+    if (check_serves(partition, -1, false, err) != MR_OK)
+        return err->code;
+    if (to_all && !mr_replica_has_quorum(&partition->replica))
+        return mr_err_set(err, MR_ERR_NOT_ENOUGH_REPLICAS,
+                          "%d of the partition's replicas are in sync, and min.insync.replicas is "
+                          "%d; bring the other brokers back",
+                          __builtin_popcount(record->in_sync), record->min_in_sync);
+    if (mr_producers_check(&log->producers, batch, placement, err) != MR_OK)
         return err->code;
     if (placement->base_offset >= 0)
         return MR_OK;
-    struct mr_log_policy policy = {partition->syncs, config->segment_bytes, config->segment_ms};
-    mr_batch_set_leader_epoch(batch, partition->leader_epoch);
-    if (mr_log_append(log, batch, &policy, now_ms, err) != MR_OK)
+    *placement = (struct mr_placement){log->end.offset, mr_batch_max_timestamp(batch)};
+    mr_batch_set_base_offset(batch, log->end.offset);
+    mr_batch_set_leader_epoch(batch, record->leader_epoch);
+    if (mr_log_append(log, batch, mr_batch_size(batch), &partition->policy, now_ms, err) != MR_OK)
         return err->code;
-    *placement = (struct mr_placement){mr_batch_base_offset(batch), mr_batch_max_timestamp(batch)};
-    if (!partition->syncs)
-        advance(partition);
+    if (!partition->policy.sync || record->replica_count > 1)
+        on_log_changed(partition);
     return MR_OK;
 }
 
-int mr_partition_append(struct mr_partition *partition, uint8_t *batch,
-                        const struct mr_topic_config *config, int64_t now_ms,
+int mr_partition_append(struct mr_partition *partition, uint8_t *batch, bool to_all, int64_t now_ms,
                         struct mr_appended *appended, struct mr_err *err)
 {
-    pthread_mutex_lock(&partition->log->lock);
-    int rc = append(partition, batch, config, now_ms, &appended->placement, err);
-    appended->start_offset = mr_log_start_offset(partition->log);
-    appended->leader_epoch = partition->leader_epoch;
-    appended->is_committed =
-        rc == MR_OK && partition->committed.offset > appended->placement.base_offset;
-    pthread_mutex_unlock(&partition->log->lock);
+    lock(partition);
+    int rc = append(partition, batch, to_all, now_ms, &appended->placement, err);
+    if (rc == MR_OK) {
+        struct mr_log_state state = state_of(partition);
+        appended->start_offset = mr_log_start_offset(partition->log);
+        appended->watch = (struct mr_watch){
+            partition, to_all ? MR_MARK_ACKNOWLEDGED : MR_MARK_STORED,
+            appended->placement.base_offset + mr_batch_last_offset_delta(batch) + 1,
+            .leader_epoch = partition->replica.record.leader_epoch};
+        judge(&partition->replica, &state, &appended->watch);
+    }
+    unlock(partition);
     return rc;
 }
 
-void mr_watch_start(struct mr_watch *watch)
+int mr_partition_on_fetch(struct mr_partition *partition, const struct mr_image *image,
+                          const struct mr_replica_fetch *fetch, struct mr_replica_reply *reply)
 {
-    struct mr_partition *partition = mr_partition_retain(watch->partition);
-    watch->state = MR_WATCH_WAITING;
-    pthread_mutex_lock(&partition->log->lock);
-    LIST_INSERT_HEAD(&partition->watches, watch, link);
-    check_watch(partition, watch);
-    pthread_mutex_unlock(&partition->log->lock);
+    struct mr_log_state state = lock(partition);
+    int rc = mr_replica_on_fetch(&partition->replica, image, &state, fetch, reply);
+    if (partition->replica.high_watermark != partition->log->high_watermark)
+        publish(partition);
+    unlock(partition);
+    return rc;
 }
 
-void mr_watch_stop(struct mr_watch *watch)
+bool mr_partition_next_fetch(struct mr_partition *partition, int32_t leader_epoch,
+                             struct mr_replica_fetch *fetch, int64_t *high_watermark)
 {
-    pthread_mutex_lock(&watch->partition->log->lock);
-    if (watch->state == MR_WATCH_WAITING)
-        LIST_REMOVE(watch, link);
-    pthread_mutex_unlock(&watch->partition->log->lock);
-    mr_partition_release(watch->partition);
+    struct mr_log_state state = lock(partition);
+    *high_watermark = partition->replica.high_watermark;
+    bool may = partition->replica.record.leader_epoch == leader_epoch &&
+               mr_replica_next_fetch(&partition->replica, &state, fetch);
+    unlock(partition);
+    return may;
+}
+
+static int copy_batches(struct mr_partition *partition, const uint8_t *batches, size_t len,
+                        struct mr_err *err)
+{
+    struct mr_log *log = partition->log;
+    /* The checksums cover neither offsets nor epochs. */
+    struct mr_epoch_end end = {mr_epochs_last(&log->epochs), log->end.offset};
+    for (const uint8_t *batch = batches; batch < batches + len; batch += mr_batch_size(batch)) {
+        int32_t epoch = mr_batch_leader_epoch(batch);
+        if (mr_batch_base_offset(batch) != end.offset || epoch < end.epoch ||
+            epoch > partition->replica.record.leader_epoch)
+            return mr_err_set(err, MR_ERR_CORRUPT_MESSAGE,
+                              "the leader's batch does not follow offset %" PRId64, end.offset);
+        end = (struct mr_epoch_end){epoch, mr_batch_next_offset(batch)};
+    }
+    return mr_log_append(log, batches, len, &partition->policy, mr_wall_ms(), err);
+}
+
+int mr_partition_on_reply(struct mr_partition *partition, const struct mr_replica_reply *reply,
+                          const uint8_t *batches, size_t len, struct mr_err *err)
+{
+    for (size_t at = 0; at < len; at += mr_batch_size(batches + at))
+        if (mr_batch_check_crc(batches + at, len - at, err) != MR_OK)
+            return err->code;
+    struct mr_log *log = partition->log;
+    struct mr_log_state state = lock(partition);
+    int64_t cut_offset;
+    int rc = MR_OK;
+    switch (mr_replica_on_reply(&partition->replica, &state, reply, len > 0, &cut_offset)) {
+    case MR_REPLY_IGNORE: break;
+    case MR_REPLY_APPEND: rc = len ? copy_batches(partition, batches, len, err) : MR_OK; break;
+    case MR_REPLY_CUT:
+        mr_info("cutting %s from offset %" PRId64 " back to %" PRId64 ", to match its leader",
+                mr_log_path(&log->name).text, log->end.offset, cut_offset);
+        mr_log_cut(log, cut_offset);
+        break;
+    case MR_REPLY_HALT:
+        mr_error("%s has committed records from offset %" PRId64 " that its leader lacks, so it "
+                 "stops following; to give them up, remove it while this broker is stopped",
+                 mr_log_path(&log->name).text, cut_offset);
+        break;
+    }
+    on_log_changed(partition);
+    unlock(partition);
+    return rc;
 }

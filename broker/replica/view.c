@@ -2,23 +2,19 @@
 
 #include "common/base/say.h"
 
-static bool is_replica(const struct mr_partition_info *info, int32_t broker_id)
-{
-    for (size_t i = 0; i < info->replica_count; i++)
-        if (info->replicas[i] == broker_id)
-            return true;
-    return false;
-}
-
 static struct mr_partition *open_partition(const struct mr_host *host,
                                            const struct mr_topic_info *info, int32_t index)
 {
     struct mr_log *log = mr_disk_log(host->disk, &(struct mr_log_name){info->id, index});
-    if (log->damage)
-        mr_error("partition %d of %s is offline: %s; restore its directory and restart, or delete "
-                 "the topic",
-                 index, info->name, log->damage);
-    return mr_partition_new(log);
+    if (log->damage && info->partitions[index].replica_count == 1)
+        mr_error("partition %d of %s is offline: %s; restore its directory and restart, or give up "
+                 "the records from offset %" PRId64 " on with: millrace topics elect %s "
+                 "--partition %d --accept-loss",
+                 index, info->name, log->damage, log->end.offset, info->name, index);
+    else if (log->damage)
+        mr_warn("partition %d of %s needs repair from another replica: %s", index, info->name,
+                log->damage);
+    return mr_partition_new(log, host->broker_id);
 }
 
 static struct mr_topic *build_topic(const struct mr_host *host, const struct mr_image *image,
@@ -34,12 +30,10 @@ static struct mr_topic *build_topic(const struct mr_host *host, const struct mr_
         const struct mr_partition_info *role = &info->partitions[i];
         struct mr_partition *held =
             old && i < old->info->partition_count ? old->partitions[i] : NULL;
-        if (is_replica(role, host->broker_id))
-            held = topic->partitions[i] =
-                held ? mr_partition_retain(held) : open_partition(host, info, i);
-        if (held)
-            mr_partition_set_role(held, role->leader == host->broker_id, role->leader_epoch,
-                                  topic->config.sync_before_ack);
+        if (mr_partition_slot(role, host->broker_id) < 0)
+            continue;
+        topic->partitions[i] = held ? mr_partition_retain(held) : open_partition(host, info, i);
+        mr_partition_update(topic->partitions[i], role, &topic->config);
     }
     return topic;
 }
@@ -62,7 +56,7 @@ static void drop_topic(const struct mr_host *host, const struct mr_image *image,
     for (int32_t i = 0; i < topic->info->partition_count; i++) {
         struct mr_partition *partition = topic->partitions[i];
         if (partition)
-            mr_partition_set_role(partition, false, -1, true);
+            mr_partition_retire(partition);
         if (partition && was_deleted)
             mr_disk_delete_log(host->disk, partition->log);
     }
@@ -79,9 +73,8 @@ static void sweep_logs(const struct mr_host *host, const struct mr_image *image)
         else if (mr_image_find_topic_id(image, &logs[i]->name.topic_id) < 0)
             mr_warn("%s belongs to no topic that the cluster knows, and is left as it is",
                     mr_log_path(&logs[i]->name).text);
-        mr_log_release(logs[i]);
     }
-    free(logs);
+    mr_disk_release_logs(logs, count);
 }
 
 struct mr_view *mr_view_next(const struct mr_host *host, const struct mr_view *previous,
@@ -117,6 +110,7 @@ struct mr_view *mr_view_next(const struct mr_host *host, const struct mr_view *p
     }
     for (; at < old_count; at++)
         drop_topic(host, image, previous->topics[at]);
+    mr_disk_start_sync(host->disk); /* For topics that have just begun to sync. */
     return view;
 }
 

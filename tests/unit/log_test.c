@@ -26,6 +26,7 @@ struct fixture {
     struct stored *batches;
     size_t count;
     int32_t sequence;
+    int suspicions;
 };
 
 static struct fixture fixture(int seed, int64_t segment_bytes)
@@ -34,9 +35,14 @@ static struct fixture fixture(int seed, int64_t segment_bytes)
                             .policy = {true, segment_bytes, INT64_MAX}};
 }
 
+static void count_suspicion(void *owner)
+{
+    ((struct fixture *)owner)->suspicions++;
+}
+
 static int try_open(struct fixture *f, struct mr_err *err)
 {
-    struct mr_disk_config config = {f->dir, 1, false, 4 * MR_MIB, INT32_MAX, .max_open_files = 3};
+    struct mr_disk_config config = {f->dir, 1, true, 4 * MR_MIB, INT32_MAX, 3, count_suspicion, f};
     if (mr_disk_open(&config, &f->disk, err) != MR_OK)
         return err->code;
     f->log = mr_disk_log(f->disk, &name);
@@ -61,6 +67,7 @@ static void append(struct fixture *f, size_t max_value_bytes)
                                      .value = {filler, mr_test_random(&f->seed, max_value_bytes)}});
     mr_builder_close(&builder);
     uint8_t *batch = builder.buf.data;
+    mr_batch_set_base_offset(batch, f->sequence);
     mr_batch_set_producer(batch, 42, 0, f->sequence);
     mr_batch_seal(batch);
     MR_PUSH(f->batches, f->count,
@@ -69,7 +76,7 @@ static void append(struct fixture *f, size_t max_value_bytes)
     f->sequence += builder.count;
     if (f->disk) {
         pthread_mutex_lock(&f->log->lock);
-        ASSERT_OK(mr_log_append(f->log, batch, &f->policy, INT64_MAX / 2, &err));
+        ASSERT_OK(mr_log_append(f->log, batch, builder.buf.len, &f->policy, INT64_MAX / 2, &err));
         pthread_mutex_unlock(&f->log->lock);
     }
     mr_buf_free(&builder.buf);
@@ -87,19 +94,35 @@ static void wait_until_durable(struct fixture *f)
     pthread_mutex_lock(&f->log->lock);
     f->log->on_durable = signal_durable;
     f->log->owner = &moved;
-    while (f->log->durable_end.offset < f->log->end.offset)
+    while (f->log->durable_end.offset < f->log->end.offset || f->log->cut_stage != MR_CUT_NONE)
         pthread_cond_wait(&moved, &f->log->lock);
     f->log->on_durable = NULL;
     pthread_mutex_unlock(&f->log->lock);
 }
 
-/* A child makes the batches durable one by one and dies without closing. The parent lists them. */
-static void append_and_crash(struct fixture *f, size_t count, size_t max_value_bytes)
+/* Keeps that many batches. */
+static void cut(struct fixture *f, size_t kept)
+{
+    f->count = kept;
+    f->sequence = (int32_t)f->batches[kept].offset;
+    if (!f->disk)
+        return;
+    pthread_mutex_lock(&f->log->lock);
+    mr_log_cut(f->log, f->sequence);
+    pthread_mutex_unlock(&f->log->lock);
+    wait_until_durable(f);
+}
+
+/* A child makes the batches durable one by one, with some cuts if asked, and dies without closing.
+ * The parent lists them. */
+static void work_and_crash(struct fixture *f, size_t count, size_t max_value_bytes, bool cuts)
 {
     pid_t child = fork();
     if (child == 0)
         ASSERT_OK(try_open(f, &err));
     for (size_t i = 0; i < count; i++) {
+        if (cuts && f->count && mr_test_random(&f->seed, 60) == 0)
+            cut(f, f->count - 1 - mr_test_random(&f->seed, MR_MIN(f->count, 70)));
         append(f, max_value_bytes);
         if (child == 0)
             wait_until_durable(f);
@@ -108,6 +131,11 @@ static void append_and_crash(struct fixture *f, size_t count, size_t max_value_b
         _exit(0);
     int status;
     ck_assert(waitpid(child, &status, 0) == child && status == 0);
+}
+
+static void append_and_crash(struct fixture *f, size_t count, size_t max_value_bytes)
+{
+    work_and_crash(f, count, max_value_bytes, false);
 }
 
 static void check_range(struct fixture *f, size_t first, size_t end, size_t max_bytes)
@@ -199,6 +227,57 @@ TEST_EACH(crashes_lose_nothing_durable_as_the_journal_wraps, 3)
     struct fixture f = fixture(_i, 3 << 20);
     for (int run = 0; run < 3; run++)
         append_and_crash(&f, _i ? 200 : 20, _i ? 40000 : 700000);
+    ASSERT_OK(try_open(&f, &err));
+    check_log(&f);
+    finish(&f);
+}
+
+TEST_EACH(what_is_cut_never_comes_back, 6)
+{
+    struct fixture f = fixture(_i, _i % 2 ? 100000 : 1 << 30);
+    for (int run = 0; run < 3; run++) {
+        work_and_crash(&f, 250, _i < 2 ? 300 : 12000, true);
+        ASSERT_OK(try_open(&f, &err));
+        check_log(&f);
+        cut(&f, f.count * 2 / 3);
+        append(&f, 100);
+        check_log(&f);
+        mr_disk_close(f.disk);
+        f.disk = NULL;
+    }
+    free(f.batches);
+}
+
+TEST(old_rot_is_never_served_and_a_cut_mends_the_log)
+{
+    struct fixture f = fixture(6, 50000);
+    ASSERT_OK(try_open(&f, &err));
+    for (int i = 0; i < 300; i++)
+        append(&f, 500);
+    mr_disk_close(f.disk);
+    flip(open_first_segment(&f, "log"), (off_t)f.batches[0].size + MR_BATCH_HEADER_BYTES);
+
+    ASSERT_OK(try_open(&f, &err));
+    f.log->has_copies = true;
+    struct mr_range range;
+    struct mr_slice slice;
+    struct mr_read read = {0, f.sequence, 1 << 20, true, true};
+    ASSERT_OK(mr_log_find_range(f.log, &read, &range, &err));
+    ASSERT_OK(mr_range_load(&range, false, true, &slice, &err));
+    ck_assert_uint_eq(slice.len, f.batches[0].size);
+    slice.release(slice.owner);
+    read.offset = f.batches[1].offset;
+    ASSERT_OK(mr_log_find_range(f.log, &read, &range, &err));
+    ASSERT_FAILS(mr_range_load(&range, false, true, &slice, &err), MR_ERR_KAFKA_STORAGE_ERROR,
+                 "fails its checksum");
+    ck_assert_int_eq(f.suspicions, 1);
+    mr_disk_close(f.disk);
+
+    ASSERT_OK(try_open(&f, &err));
+    ck_assert(f.log->damage && f.log->end.offset == f.batches[1].offset);
+    cut(&f, 1);
+    append(&f, 500);
+    mr_disk_close(f.disk);
     ASSERT_OK(try_open(&f, &err));
     check_log(&f);
     finish(&f);
