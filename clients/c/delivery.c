@@ -2,6 +2,7 @@
 
 enum {
     BUSY_LINGER_MS = 5, /* How long a batch waits for the requests in flight to end. */
+    CROWDED_REQUESTS = 4,
     FEW_BATCHES = 32,
 };
 
@@ -60,10 +61,14 @@ static void take(mr_producer *producer, struct mr_parcels *from, struct mr_parce
     prepare(producer, parcel);
 }
 
-static bool has_backlog(const struct mr_lane *lane)
+/* A broker's work goes by batches, so one that is not full had better grow than stand in a queue.
+ */
+static bool would_queue(const mr_producer *producer, const struct mr_lane *lane)
 {
-    const struct mr_parcel *last = TAILQ_LAST(&lane->outbox.parcels, mr_parcels);
-    return last && last->state < MR_PARCEL_SENT;
+    if (TAILQ_EMPTY(&lane->outbox.parcels))
+        return false;
+    return producer->busy >= CROWDED_REQUESTS ||
+           TAILQ_LAST(&lane->outbox.parcels, mr_parcels)->state < MR_PARCEL_SENT;
 }
 
 /* Moves the batches that are full or due to their outboxes. Returns when the next one is due. */
@@ -71,13 +76,14 @@ static int64_t collect(mr_producer *producer, int64_t now_ms)
 {
     while (!TAILQ_EMPTY(&producer->closed))
         take(producer, &producer->closed, TAILQ_FIRST(&producer->closed));
-    int64_t linger_ms = MR_MAX(producer->config->linger_ms, producer->busy ? BUSY_LINGER_MS : 0);
+    int64_t linger_ms = MR_MAX(producer->blocked_senders ? 0 : producer->config->linger_ms,
+                               producer->busy ? BUSY_LINGER_MS : 0);
     for (struct mr_parcel *parcel = TAILQ_FIRST(&producer->open), *next; parcel; parcel = next) {
         next = TAILQ_NEXT(parcel, link);
         if (linger_ms && parcel->serial > producer->urgent_serial &&
             now_ms < parcel->opened_ms + linger_ms)
             return parcel->opened_ms + linger_ms;
-        if (!has_backlog(parcel->lane) || producer->client.stopped)
+        if (!would_queue(producer, parcel->lane) || producer->client.stopped)
             take(producer, &producer->open, parcel);
     }
     return INT64_MAX;

@@ -83,13 +83,9 @@ void mr_parcel_free(struct mr_parcel *parcel)
     free(parcel);
 }
 
-/* Hurries every batch along, and waits for some to settle. False at the deadline. */
-static bool await_progress(mr_producer *producer, uint64_t serial, int64_t deadline_ms)
+/* Waits for some batches to settle. False at the deadline. */
+static bool await_progress(mr_producer *producer, int64_t deadline_ms)
 {
-    if (producer->urgent_serial < serial) {
-        producer->urgent_serial = serial;
-        mr_client_poke(&producer->client);
-    }
     struct timespec until = mr_timespec(deadline_ms);
     return pthread_cond_clockwait(&producer->progress, &producer->client.lock, CLOCK_MONOTONIC,
                                   &until) == 0;
@@ -105,12 +101,17 @@ static bool has_room(const mr_producer *producer, size_t size)
 static int await_room(mr_producer *producer, size_t size, struct mr_err *err)
 {
     int64_t deadline_ms = mr_deadline_ms(producer->config->max_block_ms);
-    while (!has_room(producer, size))
-        if (!await_progress(producer, producer->last_serial, deadline_ms))
-            return mr_err_set(err, MR_ERR_TIMED_OUT,
-                              "buffer.memory stayed full for max.block.ms (%" PRId64
-                              " ms): the brokers are down, or slower than this producer",
-                              producer->config->max_block_ms);
+    producer->blocked_senders++;
+    if (producer->config->linger_ms)
+        mr_client_poke(&producer->client);
+    while (!has_room(producer, size) && await_progress(producer, deadline_ms)) {
+    }
+    producer->blocked_senders--;
+    if (!has_room(producer, size))
+        return mr_err_set(err, MR_ERR_TIMED_OUT,
+                          "buffer.memory stayed full for max.block.ms (%" PRId64
+                          " ms): the brokers are down, or slower than this producer",
+                          producer->config->max_block_ms);
     return MR_OK;
 }
 
@@ -311,22 +312,28 @@ static int report_failures(mr_producer *producer, struct mr_err *err)
                       : mr_err_wrap(err, "%" PRId64 " records were not stored; the first", count);
 }
 
+static bool is_settled(const mr_producer *producer, uint64_t serial)
+{
+    const struct mr_parcel *oldest = TAILQ_FIRST(&producer->unsettled);
+    return !oldest || oldest->serial > serial;
+}
+
 int mr_producer_flush(mr_producer *producer, int timeout_ms, struct mr_err *err)
 {
     int64_t deadline_ms = mr_deadline_ms(timeout_ms);
+    const struct mr_producer_counts *counts = &producer->counts;
     pthread_mutex_lock(&producer->client.lock);
-    uint64_t serial = producer->last_serial;
-    int rc = MR_OK;
-    for (const struct mr_parcel *oldest;
-         rc == MR_OK && (oldest = TAILQ_FIRST(&producer->unsettled)) && oldest->serial <= serial;) {
-        const struct mr_producer_counts *counts = &producer->counts;
-        if (!await_progress(producer, serial, deadline_ms) && !TAILQ_EMPTY(&producer->unsettled))
-            rc = mr_err_set(err, MR_ERR_TIMED_OUT,
-                            "%" PRId64 " records are still not acknowledged after %d ms",
-                            counts->taken - counts->stored - counts->failed, timeout_ms);
+    uint64_t serial = producer->urgent_serial = producer->last_serial;
+    if (!TAILQ_EMPTY(&producer->open))
+        mr_client_poke(&producer->client);
+    while (!is_settled(producer, serial) && await_progress(producer, deadline_ms)) {
     }
-    if (rc == MR_OK)
-        rc = report_failures(producer, err);
+    int rc = is_settled(producer, serial)
+                 ? report_failures(producer, err)
+                 : mr_err_set(err, MR_ERR_TIMED_OUT,
+                              "after %d ms, %" PRId64
+                              " of the records still await their acknowledgement",
+                              timeout_ms, counts->taken - counts->stored - counts->failed);
     pthread_mutex_unlock(&producer->client.lock);
     return rc;
 }

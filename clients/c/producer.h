@@ -3,7 +3,8 @@
  * they are answered (delivery.c). It gathers those that may go into requests (shipment.c).
  *
  * A batch closes when it is full, or when the loop finds nothing else in flight, or when it has
- * waited a few milliseconds and its lane has no other waiting. So batches grow with the load. */
+ * waited a few milliseconds and would not merely queue behind others. So batches grow with the
+ * load. */
 #pragma once
 
 #include "clients/c/cluster.h"
@@ -49,7 +50,8 @@ struct mr_producer {
     struct mr_parcels unsettled;           /* By age. */
     size_t buffered_bytes, spare_bytes;
     uint64_t last_serial, urgent_serial; /* No batch up to the second may linger. */
-    bool alarm_covers_open;              /* The loop will look at a new batch unasked. */
+    int blocked_senders;
+    bool alarm_covers_open; /* The loop will look at a new batch unasked. */
     int64_t last_timestamp_ms;
     struct mr_producer_counts counts;
     int64_t unreported_failures;

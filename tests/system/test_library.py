@@ -383,7 +383,7 @@ def test_an_outage_is_reported_and_survived(own_broker, topic):
         producer.send(topic, bytes(90000))
         with fails("buffer.memory stayed full"):
             producer.send(topic, bytes(90000))
-        with fails("TIMED_OUT: 1 records are still not"):
+        with fails("TIMED_OUT: after 0 ms, 1 of the records"):
             producer.flush(0)
         with fails(f"delivery.timeout.ms: cannot connect to {site.address}"):
             producer.flush()
