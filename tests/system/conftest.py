@@ -33,14 +33,15 @@ def zookeeper(shared_home):
 
 @pytest.fixture(scope="session")
 def kafka(shared_home):
-    """Real Kafka, as one node."""
-    with Kafka(shared_home / "kafka") as server:
+    """Real Kafka, as one node. Tests write records with old timestamps, which it must keep."""
+    with Kafka(shared_home / "kafka", {"log.retention.ms": -1}) as server:
         yield server
 
 
 @pytest.fixture(scope="session")
 def standalone(shared_home):
-    with Broker(shared_home / "standalone") as broker:
+    """Has two loops even on a small machine, so that one client's write wakes another loop."""
+    with Broker(shared_home / "standalone", {"num.network.threads": 2}) as broker:
         yield broker
         assert broker.stop() == 0, broker.log()
 

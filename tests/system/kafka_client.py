@@ -182,7 +182,7 @@ class Client(Connection):
     def wait_for_partitions(self, topic, count):
         """Kafka answers an admin call before its effect shows. Millrace never keeps us here."""
         wait_for(lambda: len(self.describe(topic).partitions) == count, f"{topic} to show")
-        for n in {0, count - 1} if count else ():
+        for n in range(count):
             wait_for(lambda n=n: self.is_served(topic, n), f"{topic}-{n} to be served")
 
     def is_served(self, topic, partition):

@@ -11,7 +11,14 @@ from disks import WRITES_AND_SYNCS, Ext4, FailingDisk, Mounts, needs_root
 from kafka_client import MIB, Client, Error, config_list, only
 
 
-def test_nothing_is_lost_over_50_kills(own_broker):
+@pytest.fixture(params=["defaults", "busy"])
+def tuning(request, own_broker):
+    """The smallest journal keeps a checkpoint under way, and several loops race for each log."""
+    if request.param == "busy":
+        own_broker.settings |= {"journal.bytes": 4 * MIB, "num.network.threads": 3}
+
+
+def test_nothing_is_lost_over_50_kills(tuning, own_broker):
     dice = random.Random(50)
     checker = Checker(own_broker.start().address, "load")
     for kill in range(50):
@@ -20,6 +27,15 @@ def test_nothing_is_lost_over_50_kills(own_broker):
             own_broker.launch()
             time.sleep(dice.uniform(0, 0.03))
             own_broker.kill()
+        own_broker.start()
+    assert checker.faults() == []
+
+
+def test_stop_under_load_is_clean(tuning, own_broker):
+    checker = Checker(own_broker.start().address, "load")
+    for _ in range(5):
+        checker.load_until(own_broker.stop, acks=50)
+        assert own_broker.wait() == 0, own_broker.log()
         own_broker.start()
     assert checker.faults() == []
 
@@ -41,7 +57,7 @@ def cut_power(own_broker, tmp_path, cleanup):
 
 
 @needs_root
-def test_nothing_is_lost_in_power_cuts(own_broker, cut_power):
+def test_nothing_is_lost_in_power_cuts(tuning, own_broker, cut_power):
     checker = Checker(own_broker.address, "load")
     for acks in (0, 200, 10, 50, 400, 0):
         checker.load_until(own_broker.kill, acks)
