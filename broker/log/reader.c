@@ -111,7 +111,7 @@ static int look_up(struct mr_segment *segment, enum mr_index_key key, int64_t va
         int64_t first = low + (int64_t)(MR_MAX(MR_MIN(share, 1), 0) * (double)(high - low - count));
         if (read_file(segment, MR_SEGMENT_INDEX, block, (size_t)count * sizeof *block,
                       first * MR_INDEX_ENTRY_BYTES, may_wait, err) != MR_OK)
-            return err->code;
+            return mr_err_failed(err);
         int64_t within = search(block, count, key, value, best);
         if (within)
             low = first + within;
@@ -148,14 +148,14 @@ static int find_batch(const struct snapshot *s, enum mr_index_key key, int64_t v
 {
     struct mr_index_entry entry;
     if (look_up(s->segment, key, value, s->may_wait, &entry, &(int64_t){0}, err) != MR_OK)
-        return err->code;
+        return mr_err_failed(err);
     int64_t start = mr_index_get(&entry, MR_INDEX_POSITION);
     int64_t offset = mr_index_get(&entry, MR_INDEX_OFFSET);
     uint8_t window[MR_INDEX_INTERVAL_BYTES + MR_BATCH_HEADER_BYTES];
     int64_t len = start < 0 ? 0 : MR_MIN(s->size - start, (int64_t)sizeof window);
     if (len > 0 && read_file(s->segment, MR_SEGMENT_LOG, window, (size_t)len, start, s->may_wait,
                              err) != MR_OK)
-        return err->code;
+        return mr_err_failed(err);
     for (int64_t at = 0; at + MR_BATCH_HEADER_BYTES <= len; at += place->size) {
         const uint8_t *batch = window + at;
         *place = (struct batch_place){start + at, (int64_t)mr_batch_size(batch)};
@@ -197,14 +197,14 @@ int mr_log_find_range(struct mr_log *log, const struct mr_read *read, struct mr_
     if (find_batch(&s, MR_INDEX_OFFSET, read->offset, &first, err) != MR_OK ||
         (read->end_offset < s.end_offset &&
          find_batch(&s, MR_INDEX_OFFSET, read->end_offset, &limit, err) != MR_OK))
-        return err->code;
+        return mr_err_failed(err);
     struct batch_place end = limit;
     int64_t max_bytes = (int64_t)read->max_bytes;
     if (first.size > max_bytes)
         end.position = first.position + (read->at_least_one ? first.size : 0);
     else if (limit.position - first.position > max_bytes &&
              find_batch(&s, MR_INDEX_POSITION, first.position + max_bytes, &end, err) != MR_OK)
-        return err->code;
+        return mr_err_failed(err);
     *range = (struct mr_range){s.segment, first.position, (size_t)(end.position - first.position),
                                end.position < limit.position || s.end_offset < read->end_offset};
     return MR_OK;
@@ -265,7 +265,7 @@ int mr_range_load(const struct mr_range *range, bool as_memory, bool may_wait,
     /* Finding the range read its start. If its end is in memory too, the middle very likely is. */
     if (!as_memory && read_file(segment, MR_SEGMENT_LOG, &(char){0}, 1,
                                 range->position + (int64_t)range->len - 1, may_wait, err) != MR_OK)
-        return err->code;
+        return mr_err_failed(err);
     if (as_memory || range->position < segment->unchecked_size)
         return load_into_memory(range, may_wait, slice, err);
     int fd = mr_segment_open(segment, MR_SEGMENT_LOG, false, err);
@@ -291,11 +291,11 @@ int mr_log_find_time(struct mr_log *log, struct mr_codecs *codecs, int64_t from_
 
     struct batch_place place;
     if (find_batch(&s, MR_INDEX_MAX_EARLIER_TIMESTAMP, from_ms - 1, &place, err) != MR_OK)
-        return err->code;
+        return mr_err_failed(err);
     struct mr_range range = {s.segment, place.position, .len = (size_t)place.size};
     struct mr_slice batch;
     if (load_into_memory(&range, true, &batch, err) != MR_OK)
-        return err->code;
+        return mr_err_failed(err);
     int rc = mr_batch_find_time(codecs, batch.data, from_ms, offset, timestamp_ms, err);
     batch.release(batch.owner);
     return rc;

@@ -145,7 +145,7 @@ static int sync_file(struct mr_segment *segment, enum mr_segment_file which, str
 {
     int fd = mr_segment_open(segment, which, false, err);
     if (fd < 0)
-        return err->code;
+        return mr_err_failed(err);
     int rc = MR_OK;
     if (fdatasync(fd) != 0)
         rc = mr_err_errno(err, "sync %s", mr_segment_path(segment, which).text);
@@ -156,7 +156,7 @@ static int sync_file(struct mr_segment *segment, enum mr_segment_file which, str
 void mr_segment_sync(struct mr_segment *segment, enum mr_segment_file which, bool with_name)
 {
     int dir_fd = segment->log->disk->dir_fd;
-    struct mr_err err;
+    struct mr_err err = {0};
     if (sync_file(segment, which, &err) != MR_OK ||
         (with_name && (mr_dir_sync(dir_fd, mr_log_path(&segment->log->name).text, &err) != MR_OK ||
                        mr_dir_sync(dir_fd, MR_LOGS_DIR, &err) != MR_OK)))

@@ -113,7 +113,7 @@ static void commit(const struct round *round, bool bulk)
 static void *run(void *argument)
 {
     struct mr_syncer *syncer = argument;
-    struct round round = {.journal = syncer->journal};
+    struct round round = {.journal = syncer->journal, .pieces = MR_NEW(struct piece)};
     for (uint64_t rounds = 0;;) {
         pthread_mutex_lock(&syncer->lock);
         syncer->current_round = 0;

@@ -68,7 +68,7 @@ static inline bool mr_kafka_may_be_null(const struct mr_kafka_field *field, int 
 
 /* The rows, for the struct that T names. A member of the wrong C type does not compile. */
 #ifdef MR_KAFKA_LAYOUT_ROWS
-#define AT(c_type, name) _Generic(((T *)0)->name, c_type : offsetof(T, name))
+#define AT(c_type, name) _Generic(((T *)0)->name, __typeof__(c_type) : offsetof(T, name))
 #define ROW(kind, label, ...)                                 \
     {                                                         \
         .name = (label), .type = MR_KAFKA_##kind, __VA_ARGS__ \

@@ -31,9 +31,8 @@ int mr_listener_bind(struct mr_address *address, struct mr_listener **out, struc
         return mr_err_wrap(err, "cannot listen on %s", mr_address_text(address).text);
     /* Java's clients try IPv4 first, so a name with both kinds of address gets that. */
     const struct addrinfo *at = list;
-    while (at && at->ai_family != AF_INET)
+    while (at->ai_family != AF_INET && at->ai_next)
         at = at->ai_next;
-    at = at ? at : list;
 
     struct sockaddr_in6 bound = {0}; /* Its port is where that of IPv4 is. */
     int rc = MR_OK, fd = socket(at->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);

@@ -61,8 +61,10 @@ static void destroy(struct mr_channel *channel, const struct mr_err *err, bool t
     mr_timer_stop(&channel->timer);
     if (tell_owner)
         channel->config.on_closed(channel->config.owner, err);
-    while (!TAILQ_EMPTY(&channel->calls))
-        complete(&channel->calls, TAILQ_FIRST(&channel->calls), NULL, err);
+    for (struct call *call = TAILQ_FIRST(&channel->calls), *next; call; call = next) {
+        next = TAILQ_NEXT(call, link);
+        complete(&channel->calls, call, NULL, err);
+    }
     free(channel);
 }
 

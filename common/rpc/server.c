@@ -277,8 +277,11 @@ void mr_server_free(struct mr_server *server)
 {
     if (!server)
         return;
-    while (!LIST_EMPTY(&server->sessions))
-        mr_session_close(LIST_FIRST(&server->sessions));
+    for (struct mr_session *session = LIST_FIRST(&server->sessions), *next; session;
+         session = next) {
+        next = LIST_NEXT(session, link);
+        mr_session_close(session);
+    }
     mr_budget_free(server->budget);
     free(server);
 }

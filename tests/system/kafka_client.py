@@ -22,9 +22,11 @@ SERVED = {
     "CreateTopics": (2, 7),
     "DeleteTopics": (1, 6),
     "InitProducerId": (0, 5),
+    "OffsetForLeaderEpoch": (2, 4),
     "DescribeConfigs": (1, 4),
     "AlterConfigs": (0, 2),
     "CreatePartitions": (0, 3),
+    "ElectLeaders": (0, 2),
     "IncrementalAlterConfigs": (0, 1),
     "DescribeCluster": (0, 2),
 }

@@ -312,7 +312,7 @@ TEST(damage_to_acknowledged_bytes_is_reported_at_every_start_and_nothing_is_cut)
     struct fixture f = fixture(3, 1 << 30);
     append_and_crash(&f, 6, 700000);
     size_t position = 100, i = 0;
-    while (f.batches[i].size <= 512 * 1024) /* The journal would mend a smaller batch. */
+    while (f.batches[i].size <= 512 * MR_KIB) /* The journal would mend a smaller batch. */
         position += f.batches[i++].size;
     int fd = open_first_segment(&f, "log");
     off_t size = lseek(fd, 0, SEEK_END);
