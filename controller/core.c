@@ -21,7 +21,8 @@ struct mr_core {
     struct mr_ledger ledger;
     struct peer *peers;
     size_t peer_count;
-    int64_t heard_ms; /* From any broker. */
+    int64_t heard_ms;         /* From any broker. */
+    int64_t excused_until_ms; /* No broker is fenced before. */
     struct mr_ballots ballots;
     int64_t review_at_ms, step_at_ms; /* Or INT64_MAX. */
     struct mr_calls deferred; /* Unclean elections that wait for replicas to report, by due_ms. */
@@ -278,6 +279,8 @@ static int64_t watch_silence(struct mr_core *core, struct peer *peer, int64_t no
     int64_t silence_ms = core->config.silence_ms, due_ms = peer->since_ms + silence_ms;
     if (!silence_ms || !broker || !broker->is_live)
         return INT64_MAX;
+    if (now_ms < core->excused_until_ms)
+        return core->excused_until_ms;
     /* If all are silent, the fault may well be ours. */
     if (now_ms >= due_ms && now_ms - core->heard_ms > silence_ms / 2)
         due_ms += silence_ms;
@@ -292,14 +295,6 @@ static int64_t watch_silence(struct mr_core *core, struct peer *peer, int64_t no
     peer->gone = NULL; /* If the write fails, silence brings another try. */
     peer->since_ms = now_ms;
     return INT64_MAX;
-}
-
-/* We were paused, perhaps with answers unsent, so each broker gets a moment to be heard. */
-static void excuse_silence(struct mr_core *core, int64_t now_ms)
-{
-    int64_t earliest_ms = now_ms + core->config.hold_ms - core->config.silence_ms;
-    for (struct peer *peer = core->peers; peer < core->peers + core->peer_count; peer++)
-        peer->since_ms = MR_MAX(peer->since_ms, earliest_ms);
 }
 
 static void review(struct mr_core *core, int64_t now_ms)
@@ -332,8 +327,9 @@ static int64_t version_in_use(const struct mr_core *core)
 struct mr_core_actions mr_core_step(struct mr_core *core, int64_t now_ms, struct mr_calls *answers)
 {
     struct mr_core_actions actions = {.step_at_ms = INT64_MAX};
+    /* We were paused, perhaps with answers unsent or for so long that brokers hung up. */
     if (now_ms - core->config.hold_ms > core->step_at_ms)
-        excuse_silence(core, now_ms);
+        core->excused_until_ms = now_ms + core->config.hold_ms;
     for (struct mr_call *call; (call = TAILQ_FIRST(&core->deferred)) && call->due_ms <= now_ms;) {
         TAILQ_REMOVE(&core->deferred, call, link);
         decide(core, call, now_ms);

@@ -98,6 +98,7 @@ static int create(struct mr_plan *plan, const Mr__TopicSpec *spec, bool collides
     result->topic_id = mr_id_bytes(plan->reply_arena, &id);
     result->partition_count = count;
     result->replication_factor = (int32_t)record->partitions[0]->n_replicas;
+    result->min_in_sync = (int32_t)record->partitions[0]->min_in_sync;
     return MR_OK;
 }
 

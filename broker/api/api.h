@@ -93,7 +93,7 @@ void mr_api_replicate(struct mr_request *req, const Mr__ReplicateRequest *in,
 
 void mr_api_apply_topic_defaults(const struct mr_broker_config *config, Mr__TopicSpec *spec);
 /* Every setting of a topic that has these of its own. Sets the array, and returns its length. */
-size_t mr_api_describe_topic(struct mr_request *req, const struct mr_settings *own,
+size_t mr_api_describe_topic(struct mr_request *req, const struct mr_settings *own, int min_in_sync,
                              Mr__ConfigEntry ***entries);
 size_t mr_api_list_brokers(struct mr_request *req, const struct mr_image *image, bool with_fenced,
                            Mr__Broker ***brokers);

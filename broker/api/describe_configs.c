@@ -9,6 +9,7 @@ struct description {
     const struct mr_view *view;
     const Mr__DescribeConfigsRequest *wants; /* NULL: no synonyms or documentation. */
     const Mr__ConfigResource *resource;      /* NULL: every key. */
+    int min_in_sync;                         /* In force for the topic. */
     Mr__ConfigEntry **entries;
     size_t count;
 };
@@ -80,6 +81,19 @@ static const char *start_up_value(struct mr_arena *arena, const struct mr_option
     return value && initial && strcmp(value, initial) == 0 ? NULL : value;
 }
 
+/* Unless the topic or the cluster sets it, the minimum follows from the replicas and from their
+ * brokers' defaults, which need not be this broker's. */
+static void show_minimum_in_force(const struct description *d, struct layer layers[4])
+{
+    if (layers[0].value || layers[1].value)
+        return;
+    const char *in_force = mr_arena_printf(&d->req->arena, "%d", d->min_in_sync);
+    if (!layers[2].value || strcmp(layers[2].value, in_force) != 0) {
+        layers[2].value = NULL;
+        layers[3].value = in_force;
+    }
+}
+
 /* A topic's settings or, if own is NULL, the defaults for them under their broker-level names. */
 static void add_topic_settings(struct description *d, const struct mr_settings *own,
                                bool only_cluster)
@@ -89,7 +103,7 @@ static void add_topic_settings(struct description *d, const struct mr_settings *
     mr_options_init(mr_topic_options, &built_in);
     for (const struct mr_option *option = mr_topic_options; option->name; option++) {
         const char *alias = option->alias ? option->alias : option->name;
-        const struct layer layers[] = {
+        struct layer layers[] = {
             {FROM_TOPIC, option->name, own ? mr_settings_get(own, option->name) : NULL},
             {FROM_CLUSTER, alias, mr_settings_get(&image->topic_defaults, alias)},
             {FROM_BROKER, alias,
@@ -97,6 +111,8 @@ static void add_topic_settings(struct description *d, const struct mr_settings *
                             &built_in)},
             {BUILT_IN, alias, option->initial},
         };
+        if (own && option->field == offsetof(struct mr_topic_config, min_in_sync_replicas))
+            show_minimum_in_force(d, layers);
         if (own || (only_cluster ? layers[1].value : option->alias))
             add(d, option, own ? option->name : alias, false, layers,
                 only_cluster ? 2 : MR_COUNT(layers));
@@ -125,10 +141,10 @@ static size_t finish(struct description *d, Mr__ConfigEntry ***entries)
     return d->count;
 }
 
-size_t mr_api_describe_topic(struct mr_request *req, const struct mr_settings *own,
+size_t mr_api_describe_topic(struct mr_request *req, const struct mr_settings *own, int min_in_sync,
                              Mr__ConfigEntry ***entries)
 {
-    struct description d = {req, .view = mr_worker_view(mr_worker_of(req))};
+    struct description d = {req, mr_worker_view(mr_worker_of(req)), .min_in_sync = min_in_sync};
     add_topic_settings(&d, own, false);
     return finish(&d, entries);
 }
@@ -143,6 +159,7 @@ static int describe(struct description *d, struct mr_err *err)
         const struct mr_topic *topic = mr_view_topic(d->view, name, NULL, err);
         if (mr_topic_name_check(name, err) != MR_OK || !topic)
             return err->code;
+        d->min_in_sync = topic->info->partitions[0].min_in_sync;
         add_topic_settings(d, &topic->info->settings, false);
         return MR_OK;
     }

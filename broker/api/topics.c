@@ -21,7 +21,7 @@ static void add_settings(struct mr_request *req, const Mr__TopicSpec *spec, Mr__
     for (size_t i = 0; i < spec->n_configs; i++)
         own.items[own.count++] =
             (struct mr_setting){spec->configs[i]->name, spec->configs[i]->value};
-    result->n_configs = mr_api_describe_topic(req, &own, &result->configs);
+    result->n_configs = mr_api_describe_topic(req, &own, result->min_in_sync, &result->configs);
 }
 
 static void on_created(struct mr_request *req, void *response, const struct mr_err *err)

@@ -18,24 +18,6 @@ static int grow(struct mr_world *world, const char *name, int32_t count)
     return mr_world_result(mr_world_call(world, MR_API_OF(CREATE_PARTITIONS), &request), 0)->error;
 }
 
-static int alter(struct mr_world *world, int type, const char *name, int operation, const char *key,
-                 const char *value)
-{
-    Mr__AlterConfigsRequest request = MR__ALTER_CONFIGS_REQUEST__INIT;
-    MR_REPEAT(&world->arena, &request, resources, config_resource, 1);
-    Mr__ConfigResource *resource = request.resources[0];
-    resource->type = type;
-    resource->name = (char *)name;
-    MR_REPEAT(&world->arena, resource, configs, config_entry, 1);
-    resource->configs[0]->name = (char *)key;
-    resource->configs[0]->value = (char *)value;
-    resource->configs[0]->operation = operation;
-    struct mr_world_call *call =
-        mr_world_call(world, MR_API_OF(INCREMENTAL_ALTER_CONFIGS), &request);
-    ck_assert(call->is_answered);
-    return ((Mr__ConfigResults *)call->call.out)->resources[0]->error;
-}
-
 static const char *many_names(struct mr_world *world, int count)
 {
     char *names = MR_ARENA_NEW(&world->arena, char, 8 * (size_t)count), *end = names;
@@ -199,9 +181,9 @@ TEST(topic_setting_wins_over_the_clusters_and_that_over_the_brokers)
 {
     struct mr_world *world = mr_world_new(1);
     mr_world_create(world, "t", 1);
-    ck_assert_int_eq(alter(world, BROKER, "", SET, "message.max.bytes", "10"), MR_OK);
-    ck_assert_int_eq(alter(world, BROKER, "", SET, "log.sync.before.ack", "false"), MR_OK);
-    ck_assert_int_eq(alter(world, TOPIC, "t", SET, "max.message.bytes", "20"), MR_OK);
+    ck_assert_int_eq(mr_world_alter(world, BROKER, "", SET, "message.max.bytes", "10"), MR_OK);
+    ck_assert_int_eq(mr_world_alter(world, BROKER, "", SET, "log.sync.before.ack", "false"), MR_OK);
+    ck_assert_int_eq(mr_world_alter(world, TOPIC, "t", SET, "max.message.bytes", "20"), MR_OK);
     ck_assert_int_eq(grow(world, "t", 2), MR_OK);
     struct mr_topic_config broker = {0};
     mr_options_init(mr_topic_options, &broker);
@@ -211,7 +193,7 @@ TEST(topic_setting_wins_over_the_clusters_and_that_over_the_brokers)
     ck_assert(broker.sync_before_ack && !config.sync_before_ack);
     ck_assert_int_eq(config.max_message_bytes, 20);
     ck_assert_int_eq(config.segment_bytes, 1 << 30);
-    ck_assert_int_eq(alter(world, TOPIC, "t", DELETE, "max.message.bytes", NULL), MR_OK);
+    ck_assert_int_eq(mr_world_alter(world, TOPIC, "t", DELETE, "max.message.bytes", NULL), MR_OK);
     ck_assert_uint_eq(mr_world_topic(world, "t")->settings.count, 0);
     mr_world_free(world);
 }
@@ -221,10 +203,10 @@ TEST(lists_take_appends_and_subtractions)
     static const char key[] = "leader.replication.throttled.replicas";
     struct mr_world *world = mr_world_new(1);
     mr_world_create(world, "t", 1);
-    ck_assert_int_eq(alter(world, TOPIC, "t", APPEND, key, "0:1, 0:11"), MR_OK);
-    ck_assert_int_eq(alter(world, TOPIC, "t", APPEND, key, "0:11,2:3,2:3"), MR_OK);
-    ck_assert_int_eq(alter(world, TOPIC, "t", SUBTRACT, key, "0:1,7:7"), MR_OK);
-    ck_assert_int_eq(alter(world, TOPIC, "t", APPEND, key, "soon"), MR_ERR_INVALID_CONFIG);
+    ck_assert_int_eq(mr_world_alter(world, TOPIC, "t", APPEND, key, "0:1, 0:11"), MR_OK);
+    ck_assert_int_eq(mr_world_alter(world, TOPIC, "t", APPEND, key, "0:11,2:3,2:3"), MR_OK);
+    ck_assert_int_eq(mr_world_alter(world, TOPIC, "t", SUBTRACT, key, "0:1,7:7"), MR_OK);
+    ck_assert_int_eq(mr_world_alter(world, TOPIC, "t", APPEND, key, "soon"), MR_ERR_INVALID_CONFIG);
     ck_assert_str_eq(mr_settings_get(&mr_world_topic(world, "t")->settings, key), "0:11,2:3");
     mr_world_free(world);
 }
@@ -252,8 +234,9 @@ TEST_EACH(bad_edit_changes_nothing, MR_COUNT(bad_edits))
     struct mr_world *world = mr_world_new(1);
     mr_world_create(world, "t", 1);
     size_t stored = world->log.len;
-    ck_assert_int_eq(alter(world, bad_edits[_i].type, bad_edits[_i].name, bad_edits[_i].operation,
-                           bad_edits[_i].key, bad_edits[_i].value),
+    ck_assert_int_eq(mr_world_alter(world, bad_edits[_i].type, bad_edits[_i].name,
+                                    bad_edits[_i].operation, bad_edits[_i].key,
+                                    bad_edits[_i].value),
                      bad_edits[_i].error);
     ck_assert_uint_eq(world->log.len, stored);
     mr_world_free(world);

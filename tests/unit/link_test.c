@@ -106,6 +106,32 @@ TEST(topics_are_usable_when_answered_and_survive_a_restart)
     close(dir_fd);
 }
 
+static bool is_leaving(const struct rig *rig)
+{
+    return mr_image_broker(rig->image, 7)->is_leaving;
+}
+
+/* Each word sends a heartbeat of its own, while answers to earlier ones are on their way. */
+TEST(controller_hears_the_last_word_on_leaving)
+{
+    int dir_fd = open(mr_test_dir(), O_RDONLY | O_DIRECTORY);
+    struct rig rig;
+    start(&rig, dir_fd, (struct mr_id){{0}});
+    for (size_t i = 1; i <= 20; i++) {
+        for (size_t word = 1; word <= i; word++)
+            mr_link_set_leaving(rig.link, word % 2);
+        create(&rig, i);
+        mr_loop_run(rig.loop);
+        ck_assert(is_leaving(&rig) == i % 2);
+        ck_assert_uint_eq(rig.created, 1);
+        mr_link_set_leaving(rig.link, false);
+        rig.created = 0;
+    }
+    ck_assert(mr_link_is_in_touch(rig.link));
+    stop(&rig);
+    close(dir_fd);
+}
+
 TEST(broker_of_another_cluster_is_told_to_stop)
 {
     int dir_fd = open(mr_test_dir(), O_RDONLY | O_DIRECTORY);

@@ -87,6 +87,9 @@ static bool run_broker(struct mr_world *world, struct mr_world_broker *broker)
     request->broker = mr_broker_record(&world->arena, &broker->self);
     request->cluster_id = mr_id_bytes(&world->arena, &broker->cluster_id);
     request->version = broker->image->version;
+    request->clean_process_id = mr_id_bytes(&world->arena, &broker->clean_process_id);
+    request->damaged = &broker->damaged;
+    request->n_damaged = broker->damaged != NULL;
     broker->heartbeat = submit(world, MR_API_OF(BROKER_HEARTBEAT), request, broker);
     return true;
 }
@@ -140,7 +143,7 @@ void mr_world_pass(struct mr_world *world, int64_t ms)
     world->now_ms = until_ms;
 }
 
-struct mr_world_broker *mr_world_start(struct mr_world *world, int slot, int32_t id, int disk)
+struct mr_world_broker *mr_world_launch(struct mr_world *world, int slot, int32_t id, int disk)
 {
     struct mr_world_broker *broker = &world->brokers[slot];
     mr_image_release(broker->image);
@@ -151,6 +154,12 @@ struct mr_world_broker *mr_world_start(struct mr_world *world, int slot, int32_t
                                                 .disk_id = {{(uint8_t)(disk + 1)}}},
                                        .cluster_id = broker->cluster_id,
                                        .image = mr_image_new()};
+    return broker;
+}
+
+struct mr_world_broker *mr_world_start(struct mr_world *world, int slot, int32_t id, int disk)
+{
+    struct mr_world_broker *broker = mr_world_launch(world, slot, id, disk);
     mr_world_settle(world);
     return broker;
 }
@@ -200,6 +209,24 @@ struct mr_world_call *mr_world_delete(struct mr_world *world, const char *names)
     for (size_t i = 0; i < named->n_topics; i++)
         request->topics[i]->name = named->topics[i]->name;
     return mr_world_call(world, MR_API_OF(DELETE_TOPICS), request);
+}
+
+int mr_world_alter(struct mr_world *world, int type, const char *name, int operation,
+                   const char *key, const char *value)
+{
+    Mr__AlterConfigsRequest request = MR__ALTER_CONFIGS_REQUEST__INIT;
+    MR_REPEAT(&world->arena, &request, resources, config_resource, 1);
+    Mr__ConfigResource *resource = request.resources[0];
+    resource->type = type;
+    resource->name = (char *)name;
+    MR_REPEAT(&world->arena, resource, configs, config_entry, 1);
+    resource->configs[0]->name = (char *)key;
+    resource->configs[0]->value = (char *)value;
+    resource->configs[0]->operation = operation;
+    struct mr_world_call *call =
+        mr_world_call(world, MR_API_OF(INCREMENTAL_ALTER_CONFIGS), &request);
+    ck_assert(call->is_answered);
+    return ((Mr__ConfigResults *)call->call.out)->resources[0]->error;
 }
 
 const Mr__TopicResult *mr_world_result(const struct mr_world_call *call, size_t position)

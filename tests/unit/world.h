@@ -4,7 +4,7 @@
 #include "controller/core.h"
 #include "tests/unit/unit.h"
 
-enum { MR_WORLD_BROKERS = 4, MR_WORLD_SILENCE_MS = 3000, MR_WORLD_HOLD_MS = 500 };
+enum { MR_WORLD_BROKERS = 6, MR_WORLD_SILENCE_MS = 3000, MR_WORLD_HOLD_MS = 500 };
 
 struct mr_world_call {
     struct mr_call call;
@@ -13,7 +13,8 @@ struct mr_world_call {
 
 struct mr_world_broker {
     struct mr_broker_info self;
-    struct mr_id cluster_id;
+    struct mr_id cluster_id, clean_process_id;
+    Mr__PartitionName *damaged;   /* Or NULL. */
     const struct mr_image *image; /* NULL while its process is not running. */
     struct mr_world_call *heartbeat;
     bool is_frozen;
@@ -44,6 +45,8 @@ void mr_world_settle(struct mr_world *world);
 void mr_world_pass(struct mr_world *world, int64_t ms);
 void mr_world_finish_write(struct mr_world *world, const struct mr_err *err);
 struct mr_world_broker *mr_world_start(struct mr_world *world, int slot, int32_t id, int disk);
+/* A process that sends nothing until the world next runs, so that it can be set up first. */
+struct mr_world_broker *mr_world_launch(struct mr_world *world, int slot, int32_t id, int disk);
 void mr_world_kill(struct mr_world *world, int slot);
 struct mr_world_call *mr_world_call(struct mr_world *world, mr_api api, void *request);
 
@@ -51,6 +54,9 @@ struct mr_world_call *mr_world_call(struct mr_world *world, mr_api api, void *re
 Mr__CreateTopicsRequest *mr_world_topics(struct mr_world *world, const char *names, int32_t count);
 struct mr_world_call *mr_world_create(struct mr_world *world, const char *names, int32_t count);
 struct mr_world_call *mr_world_delete(struct mr_world *world, const char *names);
+/* Changes one setting, with Kafka's numbers for the resource and the operation. Gives the error. */
+int mr_world_alter(struct mr_world *world, int type, const char *name, int operation,
+                   const char *key, const char *value);
 /* Of a call that must have been answered. */
 const Mr__TopicResult *mr_world_result(const struct mr_world_call *call, size_t position);
 /* As stored, or NULL. */
