@@ -15,5 +15,7 @@ const struct mr_option mr_controller_options[] = {
      FIELD(connect_timeout_ms), "How long to try to reach ZooKeeper at the start."},
     {"broker.session.timeout.ms", .type = MR_OPTION_INT, "3000", 100, 30000, FIELD(silence_ms),
      "How long a broker may be silent before it is fenced."},
+    {"auto.leader.rebalance.enable", .type = MR_OPTION_BOOL, "true", FIELD(returns_leaders),
+     "Whether leadership returns by itself to a partition's first replica."},
     {0},
 };

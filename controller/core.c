@@ -306,7 +306,7 @@ static void review(struct mr_core *core, int64_t now_ms)
         is_steady[b] = peer->heartbeat && now_ms - peer->changed_ms >= STEADY_MS;
     }
     core->review_at_ms = INT64_MAX;
-    mr_plan_review(&plan, is_steady);
+    mr_plan_review(&plan, core->config.keeps_leaders ? NULL : is_steady);
     end_plan(core, &plan);
     mr_ballots_prune(&core->ballots, core->ledger.latest);
 }

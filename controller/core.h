@@ -13,6 +13,7 @@ struct mr_core_config {
     int64_t silence_ms, hold_ms;
     struct mr_id_source ids;
     MR_PRINTF(2, 3) void (*say)(const char *level, const char *format, ...); /* Or NULL. */
+    bool keeps_leaders; /* Leadership returns to the preferred replica only on request. */
 };
 
 /* A request. It belongs to the core until it comes back among the answers. */

@@ -131,7 +131,7 @@ void mr_draft_settle(struct mr_draft *draft)
     if (record->leader != MR_NO_BROKER || elect(draft, &(struct mr_log_ends){0}, false))
         return;
     /* Logs can be compared only once their brokers have heard that there is no leader. */
-    if (draft->standing.willing && topic_of(draft)->partitions[draft->index].leader == MR_NO_BROKER)
+    if (draft->standing.live && topic_of(draft)->partitions[draft->index].leader == MR_NO_BROKER)
         elect_by_ballot(draft);
 }
 

@@ -31,7 +31,7 @@ int mr_embedded_start(int dir_fd, bool may_create, int *broker_fd, struct mr_emb
     struct mr_embedded *embedded = MR_NEW(struct mr_embedded);
     embedded->loop = mr_loop_new(MR_TIMERS_COARSE);
     /* Nobody else can reach the socket, so the secret is empty. */
-    embedded->service = mr_service_new(embedded->loop, &(struct mr_id){{0}}, 0);
+    embedded->service = mr_service_new(embedded->loop, &(struct mr_id){{0}}, 0, false);
 
     struct mr_buf log = {0};
     int fds[2], rc = mr_file_store_open(&embedded->file, dir_fd, may_create, &log, err);

@@ -87,9 +87,9 @@ static int elect_unclean(struct mr_draft *draft, struct mr_err *err)
     mr_draft_settle(draft);
     if (draft->record.leader != MR_NO_BROKER)
         return MR_OK;
-    uint16_t willing = draft->standing.willing;
-    if (__builtin_popcount(willing) > 1 &&
-        willing & ~mr_ballot_count(mr_draft_ballot(draft), &draft->standing).known)
+    uint16_t live = draft->standing.live;
+    if (__builtin_popcount(live) > 1 &&
+        live & ~mr_ballot_count(mr_draft_ballot(draft), &draft->standing).known)
         draft->plan->lacks_log_ends = true;
     if (!mr_draft_accept_loss(draft))
         return mr_err_set(err, MR_ERR_ELIGIBLE_LEADERS_NOT_AVAILABLE,

@@ -66,7 +66,8 @@ static void serve(struct controller *controller)
     candidate->self.process_id = mr_id_random();
     candidate->self.key = mr_id_random();
     candidate->service =
-        mr_service_new(candidate->loop, &candidate->self.key, controller->config.silence_ms);
+        mr_service_new(candidate->loop, &candidate->self.key, controller->config.silence_ms,
+                       !controller->config.returns_leaders);
     candidate->on_reached = on_reached;
     candidate->on_failed = on_failed;
     candidate->owner = controller;

@@ -1,7 +1,7 @@
 /* Which brokers hold new partitions. */
 #include "controller/plan.h"
 
-enum { DEFAULT_REPLICAS = 3, KEY_COUNT = 4 };
+enum { DEFAULT_REPLICAS = 3, KEY_COUNT = 5 };
 
 /* What each broker has, by its place in the image, with what the plan has placed so far. */
 struct mr_loads {
@@ -11,7 +11,7 @@ struct mr_loads {
         int32_t *heirs; /* For each broker, the partitions in which it comes second to this one. */
         size_t rack;    /* The first broker that shares it. */
     } * of;
-    size_t willing_count;
+    size_t live_count;
 };
 
 static int check_limits(const struct mr_plan *plan, int32_t count, int32_t added,
@@ -60,11 +60,6 @@ static int check_assignment(const struct mr_image *image, const Mr__Assignment *
     return MR_OK;
 }
 
-static bool is_willing(const struct mr_broker_info *broker)
-{
-    return broker->is_live && !broker->is_leaving;
-}
-
 static struct load *load_of(const struct mr_plan *plan, int32_t broker_id) /* Or NULL. */
 {
     const struct mr_broker_info *broker = mr_image_broker(plan->image, broker_id);
@@ -111,7 +106,7 @@ static void count_cluster(struct mr_plan *plan)
         load->heirs = MR_ARENA_NEW(plan->arena, int32_t, image->broker_count);
         while (!share_rack(&image->brokers[load->rack], &image->brokers[b]))
             load->rack++;
-        plan->loads->willing_count += is_willing(&image->brokers[b]);
+        plan->loads->live_count += image->brokers[b].is_live;
     }
     for (size_t t = 0; t < image->topic_count; t++)
         for (int32_t p = 0; p < image->topics[t]->partition_count; p++)
@@ -153,7 +148,7 @@ static int sort_assignments(const struct mr_plan *plan, const struct mr_topic_in
 static int choose_factor(const struct mr_plan *plan, const struct mr_topic_info *old,
                          const Mr__TopicSpec *spec, size_t *factor, struct mr_err *err)
 {
-    size_t live = plan->loads->willing_count;
+    size_t live = plan->loads->live_count;
     *factor = old                            ? old->partitions[0].replica_count
               : spec->replication_factor > 0 ? (size_t)spec->replication_factor
                                              : MR_MIN(live, DEFAULT_REPLICAS);
@@ -177,14 +172,18 @@ struct rank {
 static struct rank rank(const struct mr_plan *plan, const size_t *chosen, size_t count, size_t b)
 {
     const struct load *loads = plan->loads->of, *load = &loads[b];
+    bool is_leaving = plan->image->brokers[b].is_leaving;
     if (!count)
         return (struct rank){
-            {load->topic_firsts, load->firsts, load->topic_replicas, load->replicas}};
+            {is_leaving, load->topic_firsts, load->firsts, load->topic_replicas, load->replicas}};
     int64_t in_rack = 0;
-    for (size_t i = 0; i < count; i++)
-        in_rack += chosen[i] == b ? MR_MAX_REPLICAS : loads[chosen[i]].rack == load->rack;
-    return (struct rank){{in_rack, count == 1 ? loads[chosen[0]].heirs[b] : 0, load->topic_replicas,
-                          load->replicas}};
+    for (size_t i = 0; i < count; i++) {
+        if (chosen[i] == b)
+            return (struct rank){{INT64_MAX}};
+        in_rack += loads[chosen[i]].rack == load->rack;
+    }
+    int64_t inherited = count == 1 ? loads[chosen[0]].heirs[b] : 0;
+    return (struct rank){{is_leaving, in_rack, inherited, load->topic_replicas, load->replicas}};
 }
 
 static bool is_lower(const struct rank *a, const struct rank *b)
@@ -205,7 +204,7 @@ static void spread(const struct mr_plan *plan, size_t factor, int32_t *replicas)
         for (size_t i = 0; i < image->broker_count; i++) {
             size_t b = (i + (count ? chosen[count - 1] : 0)) % image->broker_count;
             struct rank next = rank(plan, chosen, count, b);
-            if (is_willing(&image->brokers[b]) && is_lower(&next, &lowest)) {
+            if (image->brokers[b].is_live && is_lower(&next, &lowest)) {
                 lowest = next;
                 chosen[count] = b;
             }

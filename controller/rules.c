@@ -15,6 +15,12 @@ static int first_of(unsigned set)
     return set ? __builtin_ctz(set) : MR_NO_SLOT;
 }
 
+/* One that is leaving is better than none: with a full disk it still serves reads. */
+static int first_fit(const struct mr_standing *standing, unsigned set)
+{
+    return first_of(set & (set & standing->willing ? standing->willing : standing->live));
+}
+
 /* The leader saw the replica catch up, but perhaps in a process that has since lost its log. */
 static bool may_join(const struct mr_standing *standing, const Mr__PartitionReport *proposal,
                      int slot)
@@ -56,7 +62,8 @@ void mr_rule_set_in_sync(struct mr_partition_info *partition, uint16_t in_sync)
 void mr_rule_drop_absent(struct mr_partition_info *partition, const struct mr_standing *standing)
 {
     uint16_t staying = partition->in_sync & standing->willing;
-    mr_rule_set_in_sync(partition, staying ? staying : partition->in_sync & standing->live);
+    bool has_heir = staying || partition->eligible & standing->willing;
+    mr_rule_set_in_sync(partition, has_heir ? staying : partition->in_sync & standing->live);
 }
 
 void mr_rule_restart(struct mr_partition_info *partition, int slot, enum mr_restart how)
@@ -96,31 +103,27 @@ int mr_rule_choose(const struct mr_partition_info *partition, const struct mr_st
 {
     if (partition->in_sync)
         return first_of(partition->in_sync);
-    if (partition->eligible & standing->willing)
-        return first_of(partition->eligible & standing->willing);
+    if (partition->eligible & standing->live)
+        return first_fit(standing, partition->eligible);
     uint16_t last_known = partition->last_known;
-    if (is_overdue && standing->syncs && last_known & standing->willing & ends->known)
-        return first_of(furthest(ends, last_known & standing->willing));
+    if (is_overdue && standing->syncs && last_known & standing->live & ends->known)
+        return first_fit(standing, furthest(ends, last_known & standing->live));
     if (partition->eligible)
         return MR_NO_SLOT;
     if (__builtin_popcount(last_known) == 1)
-        return first_of(last_known & standing->willing);
+        return first_fit(standing, last_known);
     if (without(last_known, ends->known))
         return MR_NO_SLOT;
-    return first_of(furthest(ends, last_known) & standing->willing);
+    return first_fit(standing, furthest(ends, last_known));
 }
 
 /* A replica that is live and has not told of its log is taken to be damaged. */
 int mr_rule_choose_despite_loss(const struct mr_partition_info *partition,
                                 const struct mr_standing *standing, const struct mr_log_ends *ends)
 {
-    uint16_t once_complete = partition->last_known & standing->willing;
-    const uint16_t choices[] = {furthest(ends, once_complete), once_complete,
-                                furthest(ends, standing->willing)};
-    for (size_t i = 0; i < MR_COUNT(choices); i++)
-        if (choices[i])
-            return first_of(choices[i]);
-    return first_of(standing->willing);
+    uint16_t once_complete = partition->last_known & standing->live;
+    uint16_t choices = once_complete ? once_complete : standing->live;
+    return first_fit(standing, choices & ends->known ? furthest(ends, choices) : choices);
 }
 
 void mr_rule_lead(struct mr_partition_info *partition, int slot)

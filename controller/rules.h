@@ -33,7 +33,8 @@ bool mr_rule_allows_proposal(const struct mr_partition_info *partition,
                              int64_t broker_epoch, const Mr__PartitionReport *proposal);
 /* Also after a change of min_in_sync. Leaves no leader if the leader is not in the new set. */
 void mr_rule_set_in_sync(struct mr_partition_info *partition, uint16_t in_sync);
-/* Takes out of the in-sync set those that are fenced, and those that are leaving and can. */
+/* Takes out of the in-sync set those that are fenced, and those that are leaving if another
+ * replica can lead. */
 void mr_rule_drop_absent(struct mr_partition_info *partition, const struct mr_standing *standing);
 /* A new process has taken over the replica. */
 void mr_rule_restart(struct mr_partition_info *partition, int slot, enum mr_restart how);

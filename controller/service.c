@@ -130,14 +130,15 @@ static struct mr_id draw_id(MR_UNUSED void *context)
 }
 
 struct mr_service *mr_service_new(struct mr_loop *loop, const struct mr_id *secret,
-                                  int64_t silence_ms)
+                                  int64_t silence_ms, bool keeps_leaders)
 {
     struct mr_service *service = MR_NEW(struct mr_service);
     service->secret = *secret;
     service->config = (struct mr_core_config){.silence_ms = silence_ms,
                                               .hold_ms = silence_ms / HOLDS_PER_SILENCE,
                                               .ids = {.draw = draw_id},
-                                              .say = silence_ms ? mr_say : NULL};
+                                              .say = silence_ms ? mr_say : NULL,
+                                              .keeps_leaders = keeps_leaders};
     service->reason = "the controller is starting";
     mr_timer_init(&service->step_timer, loop, step);
     service->server = mr_server_new(&(struct mr_server_config){

@@ -8,7 +8,7 @@ struct mr_service;
 
 /* It stands by at first. Each connection must show the secret before anything else. */
 struct mr_service *mr_service_new(struct mr_loop *loop, const struct mr_id *secret,
-                                  int64_t silence_ms);
+                                  int64_t silence_ms, bool keeps_leaders);
 void mr_service_free(struct mr_service *service); /* Accepts NULL. */
 void mr_service_adopt(struct mr_service *service, int fd);
 

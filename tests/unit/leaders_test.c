@@ -444,6 +444,18 @@ TRACE(leaving_broker_hands_over_as_soon_as_another_is_in_sync, 3)
     EXPECT("A leads A, eligible B");
 }
 
+TRACE(row_16_leaving_broker_leads_only_while_no_other_can, 3)
+{
+    propose("AB");
+    propose("A");
+    set_leaving(A, true);
+    EXPECT("B leads B, eligible A");
+    kill_each("B");
+    EXPECT("A leads A, eligible B");
+    back_from_clean_stop(B);
+    EXPECT("B leads B, eligible A");
+}
+
 TRACE(preferred_replica_leads_again_once_it_has_been_steady, 3)
 {
     for (int bounce = 0; bounce < 3; bounce++) {

@@ -106,9 +106,11 @@ TEST(topics_are_usable_when_answered_and_survive_a_restart)
     close(dir_fd);
 }
 
-static bool is_leaving(const struct rig *rig)
+static void on_answered(void *rig, struct mr_response *response, MR_UNUSED const struct mr_err *err)
 {
-    return mr_image_broker(rig->image, 7)->is_leaving;
+    ck_assert_ptr_nonnull(response);
+    mr_response_free(response);
+    mr_loop_stop(((struct rig *)rig)->loop);
 }
 
 /* Each word sends a heartbeat of its own, while answers to earlier ones are on their way. */
@@ -117,15 +119,13 @@ TEST(controller_hears_the_last_word_on_leaving)
     int dir_fd = open(mr_test_dir(), O_RDONLY | O_DIRECTORY);
     struct rig rig;
     start(&rig, dir_fd, (struct mr_id){{0}});
+    Mr__ElectLeadersRequest nothing = MR__ELECT_LEADERS_REQUEST__INIT;
     for (size_t i = 1; i <= 20; i++) {
         for (size_t word = 1; word <= i; word++)
             mr_link_set_leaving(rig.link, word % 2);
-        create(&rig, i);
+        mr_link_call(rig.link, MR_API_OF(ELECT_LEADERS), &nothing, on_answered, &rig);
         mr_loop_run(rig.loop);
-        ck_assert(is_leaving(&rig) == i % 2);
-        ck_assert_uint_eq(rig.created, 1);
-        mr_link_set_leaving(rig.link, false);
-        rig.created = 0;
+        ck_assert(mr_image_broker(rig.image, 7)->is_leaving == i % 2);
     }
     ck_assert(mr_link_is_in_touch(rig.link));
     stop(&rig);

@@ -94,3 +94,18 @@ TEST_EACH(impossible_replication_factor_is_refused_with_the_cause, 4)
     ck_assert_ptr_null(mr_world_topic(world, "t"));
     mr_world_free(world);
 }
+
+TEST(leaving_broker_gets_a_replica_only_to_make_up_the_number)
+{
+    struct mr_world *world = with_racks("---", 2);
+    mr_world_launch(world, 0, 0, 0)->self.is_leaving = true;
+    mr_world_settle(world);
+    mr_world_create(world, "two", 6);
+    ck_assert_int_eq(image_of(world)->brokers[0].replica_count, 0);
+    world->replication_factor = -1;
+    mr_world_create(world, "three", 1);
+    const struct mr_partition_info *partition = mr_world_topic(world, "three")->partitions;
+    ck_assert(partition->replica_count == 3 && partition->replicas[2] == 0);
+    ck_assert_int_eq(partition->in_sync, 3);
+    mr_world_free(world);
+}
