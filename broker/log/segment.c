@@ -110,6 +110,7 @@ int mr_segment_open(struct mr_segment *segment, enum mr_segment_file which, bool
         mr_err_format_errno(err, "open %s", path.text);
         return -1;
     }
+    fcntl(fd, F_SETFL, O_NOATIME); /* Or each read after a write would dirty the inode. */
     return mr_open_files_add(&disk->open_files, file, fd);
 }
 
