@@ -7,10 +7,11 @@ static struct mr_partition *open_partition(const struct mr_host *host,
 {
     struct mr_log *log = mr_disk_log(host->disk, &(struct mr_log_name){info->id, index});
     if (log->damage && info->partitions[index].replica_count == 1)
-        mr_error("partition %d of %s is offline: %s; restore its directory and restart, or give up "
-                 "the records from offset %" PRId64 " on with: millrace topics elect %s "
-                 "--partition %d --accept-loss",
-                 index, info->name, log->damage, log->end.offset, info->name, index);
+        mr_error(
+            "partition %d of %s is offline: %s; if you can, restore its directory and restart; "
+            "then run \"millrace topics elect %s --partition %d --accept-loss\", which gives up "
+            "the records from offset %" PRId64 " on if they are still damaged",
+            index, info->name, log->damage, info->name, index, log->end.offset);
     else if (log->damage)
         mr_warn("partition %d of %s needs repair from another replica: %s", index, info->name,
                 log->damage);
