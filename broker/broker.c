@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "broker/cluster/copier.h"
 #include "broker/reporter.h"
 #include "common/base/say.h"
 #include "common/net/listener.h"
@@ -19,6 +20,7 @@ struct server_thread {
 struct mr_broker {
     struct mr_services services;
     struct mr_listener *listener;
+    struct mr_copier *copier; /* NULL if standalone. */
     struct server_thread *threads;
     size_t thread_count, next_thread;
     int64_t first_fd_for_files;
@@ -134,6 +136,7 @@ static void on_image(void *owner, const struct mr_image *image)
         give_up(broker, &err);
         return;
     }
+    mr_copier_offer(broker->copier, image);
     struct mr_host host = {(int32_t)services->config->id, services->disk,
                            &services->config->topic_defaults};
     struct mr_view *view = mr_view_next(&host, old, image);
@@ -237,12 +240,17 @@ void mr_broker_start(struct mr_broker *broker, int controller_fd)
     const struct mr_identity *identity = mr_disk_identity(broker->services.disk);
     Mr__PartitionName **damaged;
     size_t damaged_count = list_damaged(broker, &damaged);
+    int64_t seen_version = 0;
+    if (config->zookeeper)
+        broker->copier = mr_copier_start(mr_disk_dir_fd(broker->services.disk), &seen_version);
     broker->services.link = mr_link_open(&(struct mr_link_config){
         .loop = broker->services.control_loop,
         .pool = broker->services.pool,
         .zookeeper = config->zookeeper,
         .session_timeout_ms = config->zookeeper_session_timeout_ms,
         .connect_timeout_ms = config->zookeeper_connect_timeout_ms,
+        .credential = config->zookeeper_credential,
+        .credential_file = config->zookeeper_credential_file,
         .controller_fd = controller_fd,
         .broker_id = (int32_t)config->id,
         .address = config->advertised,
@@ -297,6 +305,7 @@ int mr_broker_close(struct mr_broker *broker, struct mr_err *err)
     services->link = NULL;
     mr_loop_drain(services->control_loop);
     mr_pool_free(services->pool);
+    mr_copier_stop(broker->copier);
     mr_disk_stop(services->disk);
     for (struct server_thread *thread = broker->threads; thread < end; thread++) {
         mr_loop_free(thread->worker.loop);

@@ -7,6 +7,7 @@ struct mr_broker_config {
     bool standalone;
     int64_t id;
     const char *data_dir, *listeners, *advertised_listeners, *rack, *zookeeper;
+    const char *zookeeper_credential, *zookeeper_credential_file;
     int64_t zookeeper_session_timeout_ms, zookeeper_connect_timeout_ms;
     int64_t network_threads, io_threads;
     int64_t max_request_bytes, max_queued_bytes, max_fetch_bytes, journal_bytes;

@@ -11,11 +11,12 @@ static const char usage[] = "millrace-broker --standalone [--data-dir DIR] [--li
                             "--data-dir DIR [--listen HOST:PORT]";
 
 static const struct mr_flag flags[] = {
-    {"standalone", NULL, "standalone", "Run alone, with no ZooKeeper or controller."},
-    {"id", "N", "broker.id", "This broker's number in its cluster."},
-    {"zookeeper", "HOSTS", "zookeeper.connect", "Join the cluster that this ZooKeeper holds."},
-    {"data-dir", "DIR", "log.dirs", "Where to keep the logs."},
-    {"listen", "HOST:PORT", "listeners", "Where to serve clients."},
+    {"standalone", NULL, "standalone", .doc = "Run alone, with no ZooKeeper or controller."},
+    {"id", "N", "broker.id", .doc = "This broker's number in its cluster."},
+    {"zookeeper", "HOSTS", "zookeeper.connect",
+     .doc = "Join the cluster that this ZooKeeper holds."},
+    {"data-dir", "DIR", "log.dirs", .doc = "Where to keep the logs."},
+    {"listen", "HOST:PORT", "listeners", .doc = "Where to serve clients."},
     {0},
 };
 

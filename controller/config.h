@@ -2,10 +2,12 @@
 #pragma once
 
 #include "common/base/options.h"
+#include "common/zk/settings.h"
 
 struct mr_controller_config {
-    const char *zookeeper, *listeners, *advertised_listeners;
-    int64_t session_timeout_ms, connect_timeout_ms, silence_ms;
+    struct mr_zk_settings zookeeper;
+    const char *listeners, *advertised_listeners;
+    int64_t silence_ms;
     bool returns_leaders;
 };
 

@@ -222,16 +222,13 @@ struct mr_election *mr_election_enter(const struct mr_candidate *candidate)
     election->candidate = *candidate;
     election->store.write = send_order;
     pthread_mutex_init(&election->lock, NULL);
-    election->zk = mr_zk_start(
-        &(struct mr_zk_config){.address = candidate->config->zookeeper,
-                               .session_timeout_ms = candidate->config->session_timeout_ms,
-                               .connect_timeout_ms = candidate->config->connect_timeout_ms,
-                               .loop = candidate->loop,
-                               .owner = election,
-                               .reconcile = reconcile,
-                               .on_cut_off = on_cut_off,
-                               .on_news = on_news,
-                               .on_failed = on_failed});
+    election->zk = mr_zk_start(&(struct mr_zk_config){.settings = candidate->config->zookeeper,
+                                                      .loop = candidate->loop,
+                                                      .owner = election,
+                                                      .reconcile = reconcile,
+                                                      .on_cut_off = on_cut_off,
+                                                      .on_news = on_news,
+                                                      .on_failed = on_failed});
     return election;
 }
 

@@ -4,6 +4,7 @@
 #include "common/net/listener.h"
 #include "common/program/program.h"
 #include "controller/election.h"
+#include "controller/rebuild.h"
 
 enum { DEFAULT_PORT = 9093 };
 
@@ -12,6 +13,7 @@ struct controller {
     struct mr_address address;
     struct mr_listener *listener;
     struct mr_candidate candidate;
+    struct mr_words copies;
     int status;
 };
 
@@ -43,9 +45,6 @@ static int bind_address(struct controller *controller, struct mr_err *err)
 {
     const struct mr_controller_config *config = &controller->config;
     struct mr_address *advertised = &controller->candidate.self.address;
-    if (!config->zookeeper)
-        return mr_err_set(err, MR_ERR_INVALID_CONFIG,
-                          "say where ZooKeeper is, with --zookeeper HOST:PORT; --help has more");
     if (mr_address_parse(config->listeners, DEFAULT_PORT, &controller->address, err) != MR_OK ||
         mr_listener_bind(&controller->address, &controller->listener, err) != MR_OK)
         return mr_err_failed(err);
@@ -77,6 +76,20 @@ static void serve(struct controller *controller)
     mr_election_leave(election);
 }
 
+static int run(struct controller *controller, struct mr_err *err)
+{
+    if (!controller->config.zookeeper.address)
+        return mr_err_set(err, MR_ERR_INVALID_CONFIG,
+                          "say where ZooKeeper is, with --zookeeper HOST:PORT; --help has more");
+    if (controller->copies.count)
+        return mr_rebuild(&controller->config, controller->candidate.loop, &controller->copies,
+                          err);
+    if (bind_address(controller, err) != MR_OK)
+        return mr_err_failed(err);
+    serve(controller);
+    return MR_OK;
+}
+
 int main(int argc, char **argv)
 {
     struct controller controller = {.candidate.loop = mr_loop_new(MR_TIMERS_COARSE)};
@@ -85,20 +98,23 @@ int main(int argc, char **argv)
         .usage = "Usage: millrace-controller --zookeeper HOST:PORT[,...][/chroot] [FLAG]...\n\n"
                  "Decides where a cluster's partitions live and who leads them. Run one or more;\n"
                  "one is active and the rest stand by.",
-        .flags = (const struct mr_flag[]){{"--zookeeper", "HOST:PORT[,...][/chroot]",
-                                           "zookeeper.connect", "The cluster's ZooKeeper."},
-                                          {"--listen", "HOST:PORT", "listeners",
-                                           "Where to serve brokers."},
-                                          {0}},
+        .flags =
+            (const struct mr_flag[]){
+                {"--zookeeper", "HOST:PORT[,...][/chroot]", "zookeeper.connect",
+                 .doc = "The cluster's ZooKeeper."},
+                {"--listen", "HOST:PORT", "listeners", .doc = "Where to serve brokers."},
+                {"--rebuild-from", "PATH...", NULL,
+                 "Fill an empty ZooKeeper from brokers' data directories, or from copies of their "
+                 "cluster-metadata files, and exit.",
+                 &controller.copies},
+                {0}},
         .groups = (const struct mr_settings_group[]){
             {"Settings", mr_controller_options, .config = &controller.config}, {0}}};
     struct mr_arena arena = {0};
     mr_program_configure(&program, argc, argv, &arena);
 
     struct mr_err err;
-    if (bind_address(&controller, &err) == MR_OK)
-        serve(&controller);
-    else
+    if (run(&controller, &err) != MR_OK)
         on_failed(&controller, &err);
     mr_listener_close(controller.listener);
     mr_loop_free(controller.candidate.loop);

@@ -1,6 +1,7 @@
 #include "controller/zk_log.h"
 
 #include "common/base/options.h"
+#include "common/zk/nodes.h"
 
 #define FENCE "/fence"
 #define LOG "/log"
@@ -65,7 +66,10 @@ int mr_zk_log_write(struct mr_zk *zk, struct mr_zk_log *log, struct mr_bytes byt
 
 static int damaged(struct mr_zk *zk, const char *path)
 {
-    return mr_zk_fail(zk, "%s is missing from ZooKeeper; restore its data from a backup", path);
+    return mr_zk_fail(zk,
+                      "%s is missing from ZooKeeper; rebuild the metadata in an empty chroot, with "
+                      "--rebuild-from",
+                      path);
 }
 
 /* The two nodes are made together, so one without the other is damage and not a new cluster. */
@@ -107,11 +111,37 @@ int mr_zk_log_claim(struct mr_zk *zk, struct mr_zk_log *log, struct mr_buf *out)
         piece = piece_op(MR_ZK_SET, number, (struct mr_bytes){0});
         if ((rc = mr_zk_get(zk, piece.path, false, &node)) == ZOK)
             mr_put_bytes(out, node.data, node.len);
+        if (rc == ZOK)
+            rc = mr_zk_close_node(zk, piece.path);
     }
+    static const char *const others[] = {FENCE, LOG, MR_ZK_BROKERS, ""};
+    for (size_t i = 0; rc == ZOK && i < MR_COUNT(others); i++)
+        rc = mr_zk_close_node(zk, others[i]);
     if (rc == ZOK)
         rc = sweep(zk, log);
     /* A successor may have swept the piece away. If the fence is still ours, none did. */
     if (rc == ZNONODE && (rc = touch_fence(zk, log)) == ZOK)
         return damaged(zk, piece.path);
     return rc;
+}
+
+int mr_zk_log_found(struct mr_zk *zk, struct mr_bytes bytes, bool *may_be_written)
+{
+    struct mr_zk_log log = {0};
+    struct mr_zk_node node;
+    int rc = read_fence(zk, &log);
+    if (rc != ZOK)
+        return rc;
+    if (!log.end) {
+        *may_be_written = true;
+        rc = sweep(zk, &log);
+        return rc == ZOK ? mr_zk_log_write(zk, &log, bytes, false) : rc;
+    }
+    struct mr_zk_op first = piece_op(MR_ZK_SET, log.first, (struct mr_bytes){0});
+    if (*may_be_written && ((rc = mr_zk_get(zk, first.path, false, &node)) != ZOK ||
+                            (node.len == MR_MIN(bytes.len, PIECE_BYTES) &&
+                             memcmp(node.data, bytes.data, node.len) == 0)))
+        return rc;
+    return mr_zk_fail(zk, "that ZooKeeper path already holds a cluster's metadata, which was left "
+                          "as it is; rebuild into an empty chroot");
 }

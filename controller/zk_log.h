@@ -17,7 +17,10 @@ struct mr_zk_log {
 };
 
 /* Shuts out every earlier writer, and then appends the log to out. A write whose outcome was
- * unknown is by then either in it or never will be. */
+ * unknown is by then either in it or never will be. Closes nodes made without a credential. */
 int mr_zk_log_claim(struct mr_zk *zk, struct mr_zk_log *log, struct mr_buf *out);
+/* Writes a log's first bytes, and gives up if it has any. *may_be_written starts false, and lets a
+ * later try know the outcome of this one. */
+int mr_zk_log_found(struct mr_zk *zk, struct mr_bytes bytes, bool *may_be_written);
 /* After a failure, claim the log again. */
 int mr_zk_log_write(struct mr_zk *zk, struct mr_zk_log *log, struct mr_bytes bytes, bool replaces);

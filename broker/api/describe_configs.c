@@ -2,7 +2,7 @@
 
 enum { RESOURCE_TOPIC = 2, RESOURCE_BROKER = 4, MAX_RESPONSE_BYTES = 256 << 20 };
 enum source { FROM_TOPIC = 1, FROM_CLUSTER = 3, FROM_BROKER = 4, BUILT_IN = 5 };
-enum kafka_type { BOOLEAN = 1, STRING = 2, INT = 3, LONG = 5, DOUBLE = 6, LIST = 7 };
+enum kafka_type { BOOLEAN = 1, STRING = 2, INT = 3, LONG = 5, DOUBLE = 6, LIST = 7, PASSWORD = 9 };
 
 struct description {
     struct mr_request *req;
@@ -27,6 +27,7 @@ static enum kafka_type type_of(const struct mr_option *option)
     case MR_OPTION_INT: return option->max > INT32_MAX ? LONG : INT;
     case MR_OPTION_RATIO: return DOUBLE;
     case MR_OPTION_LIST: return LIST;
+    case MR_OPTION_SECRET: return PASSWORD;
     case MR_OPTION_TEXT:
     case MR_OPTION_CHOICE: break;
     }
@@ -52,6 +53,7 @@ static void add(struct description *d, const struct mr_option *option, const cha
     MR_PUSH(d->entries, d->count, entry);
     entry->name = (char *)name;
     entry->read_only = read_only;
+    entry->is_sensitive = option->type == MR_OPTION_SECRET;
     entry->source = BUILT_IN;
     entry->type = (int32_t)type_of(option);
     if (d->wants && d->wants->include_documentation)

@@ -13,6 +13,7 @@ struct mr_link_config {
     struct mr_pool *pool;
     const char *zookeeper; /* NULL in a standalone broker, which gives controller_fd instead. */
     int64_t session_timeout_ms, connect_timeout_ms; /* For ZooKeeper. */
+    const char *credential, *credential_file;       /* The same. */
     int controller_fd;
 
     int32_t broker_id;

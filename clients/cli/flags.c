@@ -2,17 +2,6 @@
 
 #include <ctype.h>
 
-void mr_words_add(struct mr_words *words, const char *word, struct mr_arena *arena)
-{
-    if (!(words->count & (words->count - 1))) {
-        const char **more = MR_ARENA_NEW(arena, const char *, 2 * words->count + 1);
-        for (size_t i = 0; i < words->count; i++)
-            more[i] = words->items[i];
-        words->items = more;
-    }
-    words->items[words->count++] = word;
-}
-
 void mr_guess_offer(struct mr_guess *guess, const char *word)
 {
     size_t len = strlen(guess->typed), distance = mr_edit_distance(guess->typed, word);

@@ -3,12 +3,6 @@
 
 #include "common/base/options.h"
 
-/* Operands, or the values of a flag that may be repeated. */
-struct mr_words {
-    const char **items;
-    size_t count;
-};
-
 /* A table ends with a zeroed row. */
 struct mr_flag {
     struct mr_option option; /* Named with its dashes. The alias is often a letter: "-p". */
@@ -50,7 +44,6 @@ MR_MUST_USE int mr_flags_parse(const struct mr_flag_set *sets, char *const *word
                                struct mr_err *err);
 void mr_flags_print(const struct mr_flag *flags, FILE *out);
 
-void mr_words_add(struct mr_words *words, const char *word, struct mr_arena *arena);
 /* Splits "key=value" at the first "=". */
 MR_MUST_USE int mr_split_setting(const char *text, struct mr_arena *arena, const char **key,
                                  const char **value, struct mr_err *err);

@@ -32,6 +32,17 @@ size_t mr_edit_distance(const char *a, const char *b)
     return row[b_len];
 }
 
+void mr_words_add(struct mr_words *words, const char *word, struct mr_arena *arena)
+{
+    if (!(words->count & (words->count - 1))) {
+        const char **more = MR_ARENA_NEW(arena, const char *, 2 * words->count + 1);
+        for (size_t i = 0; i < words->count; i++)
+            more[i] = words->items[i];
+        words->items = more;
+    }
+    words->items[words->count++] = word;
+}
+
 /* The index of a word among "a|b|c", or -1. */
 static int find_choice(const char *choices, const char *word, size_t len)
 {
@@ -67,6 +78,7 @@ static bool parse(const struct mr_option *option, void *field, const char *value
 {
     switch (option->type) {
     case MR_OPTION_INT: return mr_parse_int(value, option->min, option->max, field);
+    case MR_OPTION_SECRET:
     case MR_OPTION_TEXT: *(const char **)field = value; return true;
     case MR_OPTION_LIST: return parse_list(option->choices, value, field);
     case MR_OPTION_BOOL: {
@@ -102,6 +114,7 @@ static struct wanted describe_values(const struct mr_option *option)
     struct wanted out = {""};
     switch (option->type) {
     case MR_OPTION_BOOL: return (struct wanted){"true or false"};
+    case MR_OPTION_SECRET:
     case MR_OPTION_TEXT: return (struct wanted){"text"};
     case MR_OPTION_RATIO: return (struct wanted){"a number from 0 to 1"};
     case MR_OPTION_INT:
@@ -210,6 +223,7 @@ const char *mr_option_get(const struct mr_option *option, const void *config,
     switch (option->type) {
     case MR_OPTION_BOOL: return *(const bool *)field ? "true" : "false";
     case MR_OPTION_INT: return mr_arena_printf(arena, "%" PRId64, *(const int64_t *)field);
+    case MR_OPTION_SECRET: return NULL;
     case MR_OPTION_TEXT: return *(const char *const *)field;
     case MR_OPTION_CHOICE: return join_choices(option->choices, 1 << *(const int *)field, arena);
     case MR_OPTION_LIST: return join_choices(option->choices, *(const int *)field, arena);

@@ -10,6 +10,7 @@ enum mr_option_type {
     MR_OPTION_BOOL,   /* bool */
     MR_OPTION_INT,    /* int64_t, from min to max */
     MR_OPTION_TEXT,   /* const char * */
+    MR_OPTION_SECRET, /* const char *, which mr_option_get does not show */
     MR_OPTION_CHOICE, /* int: the index in choices, in any letter case */
     MR_OPTION_LIST,   /* int: a bit for each of the comma-separated choices */
     MR_OPTION_RATIO,  /* double, from 0 to 1 */
@@ -46,6 +47,14 @@ const char *mr_option_get(const struct mr_option *option, const void *config,
 
 void mr_options_print_help(const struct mr_option *table, FILE *out);
 void mr_options_print_markdown(const struct mr_option *table, FILE *out);
+
+/* Operands, or the values of a flag that may be repeated. */
+struct mr_words {
+    const char **items;
+    size_t count;
+};
+
+void mr_words_add(struct mr_words *words, const char *word, struct mr_arena *arena);
 
 /* How many single-character edits turn one word into the other. For "did you mean". */
 size_t mr_edit_distance(const char *a, const char *b);

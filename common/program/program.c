@@ -98,12 +98,12 @@ static int set(void *context, const char *key, const char *value, struct mr_err 
     return option ? mr_option_set(option, config, value, err) : set_foreign(setup, key, value, err);
 }
 
-static const struct mr_flag config_flag = {"--config", "FILE", NULL,
-                                           "Read settings from a .properties file."},
-                            set_flag = {"--set", "KEY=VALUE", NULL,
-                                        "Give one setting. This and the flags win over --config."},
-                            help_flag = {"--help", NULL, NULL, "Print this and exit."},
-                            version_flag = {"--version", NULL, NULL, "Print the version and exit."};
+static const struct mr_flag
+    config_flag = {"--config", "FILE", NULL, .doc = "Read settings from a .properties file."},
+    set_flag = {"--set", "KEY=VALUE", NULL,
+                .doc = "Give one setting. This and the flags win over --config."},
+    help_flag = {"--help", NULL, NULL, .doc = "Print this and exit."},
+    version_flag = {"--version", NULL, NULL, .doc = "Print the version and exit."};
 static const struct mr_flag *const common_flags[] = {&config_flag, &set_flag, &help_flag,
                                                      &version_flag};
 
@@ -138,6 +138,7 @@ static void print_help(const struct setup *setup)
 struct argument {
     const struct mr_flag *flag;
     const char *value;
+    char **more, **more_end;
 };
 
 /* Takes --name VALUE or --name=VALUE from the NULL-terminated words. */
@@ -151,7 +152,7 @@ static int take_argument(const struct setup *setup, char ***words, struct argume
         if (mr_edit_distance(undashed(name), undashed(flag->name)) <
             mr_edit_distance(undashed(name), undashed(nearest->name)))
             nearest = flag;
-    *out = (struct argument){nearest, equals ? equals + 1 : "true"};
+    *out = (struct argument){nearest, .value = equals ? equals + 1 : "true"};
     if (*word != '-')
         return mr_err_set(err, MR_ERR_INVALID_ARGUMENT,
                           "unexpected argument \"%.100s\"; a settings file goes after --config",
@@ -166,6 +167,9 @@ static int take_argument(const struct setup *setup, char ***words, struct argume
                               nearest->value_name);
         out->value = *(*words)++;
     }
+    for (out->more = *words; nearest->values && **words && ***words != '-';)
+        ++*words;
+    out->more_end = *words;
     return MR_OK;
 }
 
@@ -178,6 +182,12 @@ static int apply_file(struct setup *setup, const struct argument *argument, stru
 
 static int apply_flag(struct setup *setup, const struct argument *argument, struct mr_err *err)
 {
+    struct mr_words *values = argument->flag->values;
+    if (values) {
+        mr_words_add(values, argument->value, setup->arena);
+        for (char **word = argument->more; word < argument->more_end; word++)
+            mr_words_add(values, *word, setup->arena);
+    }
     if (argument->flag->setting)
         return set(setup, argument->flag->setting, argument->value, err);
     if (argument->flag != &set_flag)

@@ -10,6 +10,7 @@ struct mr_flag {
     const char *value_name; /* NULL for a switch, which sets "true". */
     const char *setting;
     const char *doc;
+    struct mr_words *values; /* In place of a setting: collects the words up to the next flag. */
 };
 
 struct mr_settings_group {

@@ -24,6 +24,7 @@ struct mr_zk {
 
     /* The rest is the thread's. */
     char *chroot;
+    struct mr_buf credential;
     zhandle_t *handle;
     clientid_t session;
     bool is_stale; /* Something may have changed since reconcile last began. */
@@ -32,6 +33,7 @@ struct mr_zk {
         int rc;
         struct mr_buf data;
         struct Stat stat;
+        bool is_open;
         int64_t *numbers;
         size_t count;
     } reply;
@@ -162,6 +164,33 @@ int mr_zk_list(struct mr_zk *zk, const char *path, bool watch, int64_t **numbers
     return rc;
 }
 
+/* The "auth" scheme stands for the credential that the session has shown. */
+static struct ACL_vector *own_acl(const struct mr_zk *zk)
+{
+    return zk->credential.len ? &ZOO_CREATOR_ALL_ACL : &ZOO_OPEN_ACL_UNSAFE;
+}
+
+static void on_acl(int rc, struct ACL_vector *acl, MR_UNUSED struct Stat *stat, const void *context)
+{
+    struct mr_zk *zk = (struct mr_zk *)context;
+    zk->reply.is_open = rc == ZOK && acl->count == 1 && acl->data[0].perms == ZOO_PERM_ALL &&
+                        strcmp(acl->data[0].id.scheme, "world") == 0;
+    on_done(rc, zk);
+}
+
+int mr_zk_close_node(struct mr_zk *zk, const char *path)
+{
+    if (!zk->credential.len || (!*zk->chroot && !*path))
+        return ZOK;
+    struct mr_arena arena = {0};
+    path = mr_arena_printf(&arena, "%s%s", zk->chroot, path);
+    int rc = zk->handle ? await(zk, zoo_aget_acl(zk->handle, path, on_acl, zk)) : ZCONNECTIONLOSS;
+    if (rc == ZOK && zk->reply.is_open)
+        rc = await(zk, zoo_aset_acl(zk->handle, path, -1, own_acl(zk), on_done, zk));
+    mr_arena_free(&arena);
+    return rc;
+}
+
 int mr_zk_multi(struct mr_zk *zk, struct mr_zk_op *ops, size_t count)
 {
     if (!zk->handle)
@@ -179,7 +208,7 @@ int mr_zk_multi(struct mr_zk *zk, struct mr_zk_op *ops, size_t count)
         else if (op->kind == MR_ZK_DELETE)
             zoo_delete_op_init(&calls[i], path, op->version);
         else
-            zoo_create_op_init(&calls[i], path, data, (int)op->data.len, &ZOO_OPEN_ACL_UNSAFE,
+            zoo_create_op_init(&calls[i], path, data, (int)op->data.len, own_acl(zk),
                                op->kind == MR_ZK_CREATE ? 0 : ZOO_EPHEMERAL, NULL, 0);
     }
     int rc = await(zk, zoo_amulti(zk->handle, (int)count, calls, results, on_done, zk));
@@ -215,14 +244,17 @@ static void connect_until(struct mr_zk *zk, int64_t deadline_ms, struct mr_err *
 {
     struct mr_buf servers = {0};
     drop_handle(zk);
-    if (mr_zk_address_resolve(zk->config.address, &servers, err) == MR_OK) {
-        zk->handle =
-            zookeeper_init2((char *)servers.data, on_event, (int)zk->config.session_timeout_ms,
-                            &zk->session, zk, 0, ignore_log);
+    if (mr_zk_address_resolve(zk->config.settings.address, &servers, err) == MR_OK) {
+        zk->handle = zookeeper_init2((char *)servers.data, on_event,
+                                     (int)zk->config.settings.session_timeout_ms, &zk->session, zk,
+                                     0, ignore_log);
         mr_err_format(err, MR_ERR_NETWORK_EXCEPTION, "%s",
                       zk->handle ? "no server answered" : strerror(errno));
     }
     mr_buf_free(&servers);
+    if (zk->handle && zk->credential.len) /* It goes out ahead of the first request. */
+        zoo_add_auth(zk->handle, "digest", (char *)zk->credential.data, (int)zk->credential.len,
+                     NULL, NULL);
     if (!zk->handle)
         deadline_ms = MR_MIN(deadline_ms, mr_now_ms() + RESOLVE_AGAIN_MS);
     while (!is_connected(zk) && !zk->is_stopping && mr_now_ms() < deadline_ms) {
@@ -250,12 +282,25 @@ static int make_chroot(struct mr_zk *zk)
         char *path = strndup(zk->chroot, (size_t)(end - zk->chroot));
         MR_ASSERT(path);
         rc = await(zk, zoo_aexists(zk->handle, path, 0, on_stat, zk));
+        /* Others may want to live beside us, so the nodes above the chroot are open. */
+        struct ACL_vector *acl = *end ? &ZOO_OPEN_ACL_UNSAFE : own_acl(zk);
         if (rc == ZNONODE)
-            rc = await(
-                zk, zoo_acreate(zk->handle, path, "", 0, &ZOO_OPEN_ACL_UNSAFE, 0, on_created, zk));
+            rc = await(zk, zoo_acreate(zk->handle, path, "", 0, acl, 0, on_created, zk));
         free(path);
     }
     return rc;
+}
+
+static void note_refusal(struct mr_zk *zk, int rc)
+{
+    const char *why = zerror(rc);
+    if (rc == ZNOAUTH)
+        why = zk->credential.len
+                  ? "the credential is wrong; give the zookeeper.credential that the cluster's "
+                    "other servers have"
+                  : "its nodes need a credential; set zookeeper.credential.file or "
+                    "zookeeper.credential";
+    mr_zk_fail(zk, "ZooKeeper at %.300s refused a request: %s", zk->config.settings.address, why);
 }
 
 static void serve_connection(struct mr_zk *zk)
@@ -275,7 +320,7 @@ static void serve_connection(struct mr_zk *zk)
             zk->is_stale = true;
             has_chroot = false;
         } else if (rc != ZOK && !is_ending && !zk->failure.code) {
-            mr_zk_fail(zk, "ZooKeeper at %s refused a request: %s", zk->config.address, zerror(rc));
+            note_refusal(zk, rc);
         }
     }
 }
@@ -284,11 +329,14 @@ static void *run(void *argument)
 {
     struct mr_zk *zk = argument;
     const struct mr_zk_config *config = &zk->config;
-    int64_t give_up_ms = mr_now_ms() + config->connect_timeout_ms;
-    bool is_valid = mr_zk_address_parse(config->address, &zk->chroot, &zk->failure) == MR_OK;
+    int64_t give_up_ms = mr_now_ms() + config->settings.connect_timeout_ms;
+    bool is_valid =
+        mr_zk_address_parse(config->settings.address, &zk->chroot, &zk->failure) == MR_OK &&
+        mr_zk_credential_read(&config->settings, &zk->credential, &zk->failure) == MR_OK;
     while (is_valid && !zk->is_stopping && !zk->failure.code) {
         struct mr_err err;
-        connect_until(zk, MR_MIN(give_up_ms, mr_now_ms() + 2 * config->session_timeout_ms), &err);
+        connect_until(zk, MR_MIN(give_up_ms, mr_now_ms() + 2 * config->settings.session_timeout_ms),
+                      &err);
         if (is_connected(zk)) {
             if (give_up_ms == INT64_MAX)
                 mr_info("connected to ZooKeeper again");
@@ -296,14 +344,14 @@ static void *run(void *argument)
             serve_connection(zk);
             if (zk->is_stopping || zk->failure.code)
                 break;
-            mr_warn("lost the connection to ZooKeeper at %s", config->address);
+            mr_warn("lost the connection to ZooKeeper at %s", config->settings.address);
             if (config->on_cut_off)
                 config->on_cut_off(zk, config->owner);
         } else if (mr_now_ms() >= give_up_ms) {
             mr_zk_fail(zk,
                        "cannot reach ZooKeeper at %.200s within %" PRId64
                        " ms: %.150s; start it, or correct --zookeeper",
-                       config->address, config->connect_timeout_ms, err.message);
+                       config->settings.address, config->settings.connect_timeout_ms, err.message);
         }
     }
     drop_handle(zk);
@@ -354,6 +402,7 @@ void mr_zk_stop(struct mr_zk *zk)
     close(zk->poke_fd);
     close(zk->news_fd);
     mr_buf_free(&zk->reply.data);
+    mr_buf_free(&zk->credential);
     free(zk->chroot);
     free(zk);
 }

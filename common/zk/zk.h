@@ -8,12 +8,12 @@
 #include "common/base/bytes.h"
 #include "common/base/err.h"
 #include "common/net/loop.h"
+#include "common/zk/settings.h"
 
 struct mr_zk;
 
 struct mr_zk_config {
-    const char *address; /* HOST:PORT[,...][/chroot]. Borrowed. */
-    int64_t session_timeout_ms, connect_timeout_ms;
+    struct mr_zk_settings settings; /* Its text is borrowed. */
     struct mr_loop *loop;
     void *owner;
 
@@ -49,6 +49,10 @@ struct mr_zk_node {
 int mr_zk_get(struct mr_zk *zk, const char *path, bool watch, struct mr_zk_node *node);
 /* The children whose names are numbers. The caller frees them, even on failure. */
 int mr_zk_list(struct mr_zk *zk, const char *path, bool watch, int64_t **numbers, size_t *count);
+
+/* With a credential, every node that we make is closed to others. This closes one that is open to
+ * all, as it is if it was made without. "" is the chroot; ZooKeeper's own root is left alone. */
+int mr_zk_close_node(struct mr_zk *zk, const char *path);
 
 struct mr_zk_op {
     enum { MR_ZK_CREATE, MR_ZK_CREATE_EPHEMERAL, MR_ZK_SET, MR_ZK_DELETE } kind;

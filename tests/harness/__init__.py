@@ -7,7 +7,7 @@ the caller gives it, and is a context manager: entering starts it and waits unti
 from .kafka import KAFKA_OWN_FLAGS, Kafka, kafka_jars, kafka_tool
 from .millrace import BUILD, CLI, ROOT, Broker, Cluster, Controller
 from .process import Server, free_port, run, wait_for
-from .zookeeper import ZooKeeper
+from .zookeeper import Ensemble, ZooKeeper
 
 __all__ = [
     "BUILD",
@@ -17,6 +17,7 @@ __all__ = [
     "Broker",
     "Cluster",
     "Controller",
+    "Ensemble",
     "Kafka",
     "Server",
     "ZooKeeper",

@@ -1,10 +1,11 @@
-"""One ZooKeeper server, from Debian's package."""
+"""ZooKeeper, alone or as an ensemble, from Debian's package."""
 
+import re
 import socket
 from pathlib import Path
 
 from .java import SMALL_JVM, java
-from .process import HOST, Command, Server, write_properties
+from .process import HOST, Command, Server, Settings, free_port, wait_for, write_properties
 
 CLASS_PATH = "/usr/share/java/zookeeper.jar:/usr/share/java/slf4j-simple.jar"
 
@@ -12,7 +13,7 @@ CLASS_PATH = "/usr/share/java/zookeeper.jar:/usr/share/java/slf4j-simple.jar"
 class ZooKeeper(Server):
     """Grants sessions from 0.4 s to a minute, so that a test can ask for a short one."""
 
-    def __init__(self, home: Path, host: str = HOST) -> None:
+    def __init__(self, home: Path, host: str = HOST, settings: Settings | None = None) -> None:
         super().__init__(home)
         self.host = host
         write_properties(
@@ -26,6 +27,7 @@ class ZooKeeper(Server):
                 "maxClientCnxns": 0,
                 "admin.enableServer": "false",
                 "4lw.commands.whitelist": "srvr",
+                **(settings or {}),
             },
         )
 
@@ -34,9 +36,48 @@ class ZooKeeper(Server):
         return [java(), *SMALL_JVM, "-cp", CLASS_PATH, main, self.home / "zoo.cfg"]
 
     def is_ready(self) -> bool:
+        return self.mode() is not None
+
+    def mode(self) -> str | None:
+        """One of leader, follower and standalone, or None if it does not serve."""
         try:
             with socket.create_connection((self.host, self.port), timeout=1) as probe:
                 probe.sendall(b"srvr")
-                return b"Mode:" in probe.makefile("rb").read()
+                found = re.search(r"Mode: (\w+)", probe.makefile().read())
         except OSError:
-            return False
+            return None
+        return found[1] if found else None
+
+
+class Ensemble:
+    """Three servers."""
+
+    def __init__(self, home: Path) -> None:
+        peers = {f"server.{n}": f"{HOST}:{free_port()}:{free_port()}" for n in (1, 2, 3)}
+        settings = {"initLimit": 100, "syncLimit": 25, **peers}
+        self.servers = [ZooKeeper(home / f"zookeeper-{n}", HOST, settings) for n in (1, 2, 3)]
+        self.address = ",".join(server.address for server in self.servers)
+        for n, server in enumerate(self.servers, 1):
+            (server.home / "data").mkdir()
+            (server.home / "data/myid").write_text(f"{n}\n")
+
+    def leader(self) -> ZooKeeper:
+        def find() -> ZooKeeper | None:
+            return next((server for server in self.servers if server.mode() == "leader"), None)
+
+        return wait_for(find, "a ZooKeeper leader")
+
+    def __enter__(self) -> "Ensemble":
+        try:
+            for server in self.servers:
+                server.launch()
+            for server in self.servers:
+                server.wait_ready()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for server in self.servers:
+            server.kill()

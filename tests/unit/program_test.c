@@ -14,7 +14,7 @@ static void configure(char **argv)
 {
     struct mr_controller_config server = {0};
     struct mr_topic_config topic = {0};
-    const struct mr_flag flags[] = {{"--listen", "HOST:PORT", "listeners", ""}, {0}};
+    const struct mr_flag flags[] = {{"--listen", "HOST:PORT", "listeners", .doc = ""}, {0}};
     const struct mr_settings_group groups[] = {{"Server", mr_controller_options, &server, false},
                                                {"Topics", mr_topic_options, &topic, true},
                                                {0}};
