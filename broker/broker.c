@@ -256,6 +256,7 @@ void mr_broker_start(struct mr_broker *broker, int controller_fd)
         .address = config->advertised,
         .rack = config->rack,
         .cluster_id = identity->cluster_id,
+        .seen_version = seen_version,
         .disk_id = identity->disk_id,
         .topic_defaults = &config->topic_defaults,
         .process_id = identity->process_id,

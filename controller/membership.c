@@ -84,8 +84,15 @@ static int check_cluster(const struct mr_image *image, const Mr__BrokerHeartbeat
     if (mr_id_is_set(&cluster_id) && !mr_id_equal(&cluster_id, &image->cluster_id))
         return mr_err_set(err, MR_ERR_INCONSISTENT_CLUSTER_ID,
                           "the data directory belongs to another cluster (%s); point the broker at "
-                          "that cluster's ZooKeeper and chroot, or give it an empty directory",
+                          "that cluster's ZooKeeper and chroot, or give it an empty directory; if "
+                          "ZooKeeper lost its data, run millrace-controller --rebuild-from",
                           mr_id_text(&cluster_id).text);
+    if (in->seen_version > image->version)
+        return mr_err_set(err, MR_ERR_INCONSISTENT_CLUSTER_ID,
+                          "ZooKeeper's metadata (version %" PRId64 ") is older than what the data "
+                          "directory has seen (%" PRId64 "); run millrace-controller "
+                          "--rebuild-from with an empty chroot",
+                          image->version, in->seen_version);
     if (in->version > image->version)
         return mr_err_set(err, MR_ERR_NOT_CONTROLLER,
                           "the controller's metadata (version %" PRId64

@@ -97,6 +97,7 @@ static bool distrust(struct mr_partition_info *partition)
         complete = (uint16_t)((1 << partition->replica_count) - 1);
     partition->last_known = complete;
     partition->in_sync = partition->eligible = 0;
+    partition->is_rebuilt = true;
     partition->leader = MR_NO_BROKER;
     partition->leader_epoch += LEAP;
     partition->partition_epoch += LEAP;

@@ -106,7 +106,8 @@ int mr_rule_choose(const struct mr_partition_info *partition, const struct mr_st
     if (partition->eligible & standing->live)
         return first_fit(standing, partition->eligible);
     uint16_t last_known = partition->last_known;
-    if (is_overdue && standing->syncs && last_known & standing->live & ends->known)
+    if (is_overdue && !partition->is_rebuilt && standing->syncs &&
+        last_known & standing->live & ends->known)
         return first_fit(standing, furthest(ends, last_known & standing->live));
     if (partition->eligible)
         return MR_NO_SLOT;
@@ -130,6 +131,7 @@ void mr_rule_lead(struct mr_partition_info *partition, int slot)
 {
     mr_rule_set_in_sync(partition, partition->in_sync | only(slot));
     partition->leader = partition->replicas[slot];
+    partition->is_rebuilt = false;
 }
 
 /* The new leader's log now defines what is committed, and no other is known to hold that. */

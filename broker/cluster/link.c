@@ -148,6 +148,7 @@ static void send_heartbeat(struct mr_link *link)
     request.version = link->image->version;
     if (!link->self.epoch) {
         request.clean_process_id = mr_id_bytes(&arena, &link->config.clean_process_id);
+        request.seen_version = link->config.seen_version;
         request.damaged = link->config.damaged;
         request.n_damaged = link->config.damaged_count;
     }

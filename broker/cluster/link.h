@@ -20,6 +20,7 @@ struct mr_link_config {
     struct mr_address address; /* The advertised one. */
     const char *rack;          /* Or NULL. */
     struct mr_id cluster_id;   /* Unset until the data directory has joined a cluster. */
+    int64_t seen_version;      /* Of the last image that an earlier process stored, or 0. */
     struct mr_id disk_id, process_id;
     struct mr_id clean_process_id; /* That of the process before, if it stopped cleanly. */
     Mr__PartitionName **damaged;   /* Borrowed. */

@@ -109,6 +109,7 @@ static struct mr_topic_info *make_topic(struct mr_image *image, const struct mr_
                                          .leader_epoch = from->leader_epoch,
                                          .partition_epoch = from->partition_epoch,
                                          .replica_count = (uint16_t)from->n_replicas,
+                                         .is_rebuilt = from->is_rebuilt,
                                          .forced_epoch = from->forced_epoch,
                                          .min_in_sync = (uint16_t)from->min_in_sync,
                                          .in_sync = (uint16_t)from->in_sync,

@@ -75,6 +75,7 @@ void mr_topic_record_add(struct mr_arena *arena, Mr__TopicRecord *topic, int32_t
     record->eligible = partition->eligible;
     record->last_known = partition->last_known;
     record->min_in_sync = partition->min_in_sync;
+    record->is_rebuilt = partition->is_rebuilt;
     record->forced_epoch = partition->forced_epoch;
     record->n_replicas = partition->replica_count;
     record->replicas =

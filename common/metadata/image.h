@@ -39,6 +39,7 @@ struct mr_partition_info {
     /* Three disjoint sets, with a bit for each of the replicas. The eligible left the in-sync set
      * while nothing could be committed; the last known were eligible until they crashed. */
     uint16_t in_sync, eligible, last_known;
+    bool is_rebuilt; /* From a copy that may be old, so any one of the last known may be stale. */
     int32_t replicas[MR_MAX_REPLICAS];
 };
 
