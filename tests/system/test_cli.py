@@ -380,7 +380,8 @@ def test_kafkas_admin_tools_are_matched_word_for_word(kafka, cleanup, link, topi
     both("kafka-topics", create)
     both("kafka-topics", "--alter --topic {} --partitions 3")
     same("kafka-topics", f"--list --topic {topic}-.*")
-    same("kafka-topics", f"--describe --topic {topic}-java,{topic}-ours")
+    # Kafka describes several topics in the order of a hash table, so only one of these exists.
+    same("kafka-topics", f"--describe --topic {topic}-java,{topic}-none")
     both("kafka-configs", "--topic {} --alter --add-config cleanup.policy=[compact,delete]")
     same("kafka-configs", f"--entity-type topics --entity-name {topic}-ours --describe --all")
     both("kafka-configs", "--topic {} --describe")
