@@ -96,7 +96,8 @@ def link(tmp_path):
 
 def test_a_topic_is_created_grown_configured_and_deleted(anywhere, topic):
     cli = anywhere
-    cli("topics", "create", topic, "--partitions", 3, "--config", "max.message.bytes=5000")
+    limit = ("--config", "max.message.bytes=5000")
+    cli("topics", "create", topic, "--partitions", 3, "--replication-factor", 1, *limit)
     assert "already exists" in cli.fails("topics", "create", topic)
     assert not cli.json("topics", "create", topic, "--if-not-exists")["changed"]
     assert re.search(rf"^{topic} +3 +1$", cli("topics", "list").decode(), re.MULTILINE)
