@@ -201,6 +201,9 @@ int mr_replica_on_fetch(struct mr_replica *replica, const struct mr_image *image
 
     follower->stored_offset = MR_MAX(follower->stored_offset, fetch->log_end.offset);
     follower->may_be_proposed = true;
+    /* One that is removed for lag must have records to fetch, since only a fetch brings it back. */
+    if (follower->stored_offset >= follower->target_offset)
+        follower->late_ticks = 0;
     if (!has(replica->record.in_sync, slot)) {
         /* Under load it would trail the high watermark for ever, so that waits until the next tick.
          */
