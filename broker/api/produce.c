@@ -27,6 +27,20 @@ static int check_size(const struct mr_topic *topic, size_t len, struct mr_err *e
     return MR_OK;
 }
 
+/* The topic says whose time counts. A producer that claims the broker's is overruled, as in Kafka.
+ */
+static int check_records(struct mr_codecs *codecs, uint8_t *batch, size_t len,
+                         struct mr_batch_summary *summary, struct mr_err *err)
+{
+    int rc = mr_batch_check(codecs, batch, len, summary, err);
+    if (rc != MR_OK || !mr_batch_has(batch, MR_BATCH_LOG_APPEND_TIME))
+        return rc;
+    mr_batch_set_attributes(batch,
+                            (int16_t)(mr_batch_attributes(batch) ^ MR_BATCH_LOG_APPEND_TIME));
+    mr_batch_seal(batch);
+    return mr_batch_check(codecs, batch, len, summary, err);
+}
+
 static int check_kind(const struct mr_request *req, const struct mr_topic_config *config,
                       const uint8_t *batch, const struct mr_batch_summary *summary,
                       struct mr_err *err)
@@ -51,8 +65,6 @@ static int stamp(const struct mr_topic_config *config, uint8_t *batch,
     if (config->timestamp_type == MR_TIMESTAMP_LOG_APPEND) {
         attributes |= MR_BATCH_LOG_APPEND_TIME;
         max_ms = now_ms;
-    } else if (attributes & MR_BATCH_LOG_APPEND_TIME) {
-        return mr_err_set(err, MR_ERR_INVALID_TIMESTAMP, "only a broker may set LogAppendTime");
     } else if (max_ms > now_ms && max_ms - now_ms > config->timestamp_after_max_ms) {
         return mr_err_set(err, MR_ERR_INVALID_TIMESTAMP,
                           "the timestamp %" PRId64 " is too far ahead; check that it counts "
@@ -81,7 +93,7 @@ static int store_batch(struct produce *produce, const struct mr_topic *topic,
     struct mr_batch_summary summary;
     struct mr_appended appended;
     if (check_size(topic, len, err) != MR_OK ||
-        mr_batch_check(&mr_worker_of(req)->codecs, batch, len, &summary, err) != MR_OK ||
+        check_records(&mr_worker_of(req)->codecs, batch, len, &summary, err) != MR_OK ||
         check_kind(req, config, batch, &summary, err) != MR_OK ||
         stamp(config, batch, &summary, produce->now_ms, err) != MR_OK ||
         mr_partition_append(partition, batch, produce->acks == -1, produce->now_ms, &appended,

@@ -177,6 +177,13 @@ def test_log_append_time_replaces_the_producers(client, topic, codec):
     assert (found.offset, found.timestamp) == (0, stamp)
 
 
+def test_producer_cannot_claim_log_append_time(client, topic):
+    client.create(topic)
+    assert client.append(topic, batch(*VARIED, attributes=batches.LOG_APPEND_TIME)) == 0
+    header, _ = only(stored(client, topic))
+    assert not header.attributes & batches.LOG_APPEND_TIME
+
+
 def test_time_far_in_the_future_is_refused(client, topic):
     client.create(topic)
     tomorrow = Record(b"a", timestamp=time.time_ns() // 10**6 + 86_400_000)
