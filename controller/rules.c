@@ -118,7 +118,7 @@ int mr_rule_choose(const struct mr_partition_info *partition, const struct mr_st
     return first_fit(standing, furthest(ends, last_known));
 }
 
-/* A replica that is live and has not told of its log is taken to be damaged. */
+/* What is left of a damaged log competes with those that are whole but behind. */
 int mr_rule_choose_despite_loss(const struct mr_partition_info *partition,
                                 const struct mr_standing *standing, const struct mr_log_ends *ends)
 {

@@ -168,7 +168,9 @@ struct mr_report mr_replica_report(const struct mr_replica *replica, const struc
     int slot = mr_partition_slot(record, replica->broker_id);
     if (replica->proposal)
         return *replica->proposal;
-    if (record->leader == MR_NO_BROKER && replica->health == MR_REPLICA_WHOLE && slot >= 0)
+    /* A damaged log ends before the damage. It counts only if a loss is accepted. */
+    if (record->leader == MR_NO_BROKER && slot >= 0 &&
+        (replica->health == MR_REPLICA_WHOLE || replica->health == MR_REPLICA_DAMAGED))
         return (struct mr_report){MR_REPORT_LOG_END, record->leader_epoch, record->partition_epoch,
                                   .log_end = end_of(log)};
     return (struct mr_report){MR_REPORT_NOTHING};

@@ -409,11 +409,12 @@ TRACE(unclean_election_waits_for_log_ends_and_takes_the_best, 3)
     set(TOPIC, "min.insync.replicas", "1");
     kill_each("BCA");
     ck_assert_int_eq(elect(UNCLEAN), MR_ERR_ELIGIBLE_LEADERS_NOT_AVAILABLE);
-    back_damaged(B);
-    back_from_crash(C);
+    back_wiped(B);
+    back_damaged(C);
     struct mr_world_call *call = ask_election(UNCLEAN, "t", 0);
-    tell_log_end(C, 0, 3);
+    tell_log_end(B, -1, 0);
     mr_world_pass(world, MR_WORLD_SILENCE_MS - 1);
+    tell_log_end(C, 0, 3);
     EXPECT("offline, eligible A");
     mr_world_pass(world, 1);
     ck_assert_int_eq(outcome(call)->results[0]->error, MR_OK);
