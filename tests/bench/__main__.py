@@ -13,11 +13,15 @@ from pathlib import Path
 
 from harness import BUILD, ROOT
 
-from . import machine, replay, report
+from . import cluster, machine, replay, report
 from .row import Row, Sample
 from .systems import System
 
 ROWS = {row.name: row for rows in report.TABLES.values() for row in rows}
+GROUPS = {
+    "one-broker": [name for name, row in ROWS.items() if row.kind is System],
+    "cluster": [row.name for row in cluster.ROWS],
+}
 SYSTEMS = ("millrace", "kafka")
 PAGE = ROOT / "docs/performance.md"
 FREE_BYTES = 12e9
@@ -34,6 +38,7 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("--quick", action="store_true", help="one short run of each row, on a Kafka barely warm")
     add("--row", nargs="+", action="extend", choices=ROWS, metavar="NAME", help=", ".join(ROWS))
+    add("--group", choices=GROUPS, help="the rows of one broker, or those of three")
     add("--only", choices=SYSTEMS, help="run one system")
     add("--runs", type=int, metavar="N", help="runs of each row (default: 3, or 1 with --quick)")
     add("--results", type=Path, metavar="FILE", help="default: build/bench/full.json or quick.json")
@@ -51,7 +56,8 @@ def parse_arguments() -> argparse.Namespace:
         options.results or BUILD / f"bench/{'quick' if options.quick else 'full'}.json"
     )
     options.scale, options.warm_seconds = (0.2, 10) if options.quick else (1, 60)
-    options.rows = [row for row in ROWS.values() if row.name in (options.row or ROWS)]
+    chosen = [*(options.row or ()), *GROUPS.get(options.group, ())] or ROWS
+    options.rows = [row for row in ROWS.values() if row.name in chosen]
     return options
 
 
@@ -66,13 +72,17 @@ class Bench:
         while self.shared:
             self.shared.popitem()[1].close()
 
-    def start_shared(self) -> None:
+    def start_shared(self, row: Row) -> None:
+        if any(type(system) is not row.kind for system in self.shared.values()):
+            self.close()
         for name in self.systems:
             if name not in self.shared:
-                system = self.shared[name] = System(name, self.work / name, shared=True)
-                system.server.start()
-                if name == "kafka":
-                    replay.warm(system, self.options.warm_seconds)
+                system = self.shared[name] = row.kind(name, self.work / name, shared=True)
+                system.start()
+                if name == "kafka" and row.kind is System:
+                    replay.warm(system, replay.warming_pass, self.options.warm_seconds)
+                elif name == "kafka":
+                    replay.warm(system, cluster.warming_pass, 2.5 * self.options.warm_seconds)
 
     @contextmanager
     def system_for(self, row: Row, name: str) -> Iterator[System]:
@@ -86,7 +96,7 @@ class Bench:
         if row.launches:
             self.close()
         else:
-            self.start_shared()
+            self.start_shared(row)
         start = time.monotonic()
         scale = self.options.scale
         sides = [side for side in row.sides if side.system in self.systems]

@@ -35,13 +35,13 @@ def launch(system: System, _side: Side, _scale: float) -> Sample:
 
 
 def partitions(system: System, side: Side, scale: float) -> Sample:
-    system.server.start()
+    system.start()
     seconds = system.create_topic(round(10_000 * scale), side.synced)
     return {"create_seconds": seconds} | idle(system) | crash_and_restart(system)
 
 
 def restart(system: System, side: Side, scale: float) -> Sample:
-    system.server.start()
+    system.start()
     system.create_topic(BULK.partitions, side.synced)
     fill(system, BULK, 5e9 * scale)
     return crash_and_restart(system)
@@ -68,4 +68,4 @@ ROWS = [
     ),
     row(restart, Line("5 GB: serving after `kill -9`", "restart_seconds", "s", target=10)),
 ]
-PEAK = Line("Resident memory, peak under the replay load", "peak_mb", "MB", target=10)
+PEAKS = [Line("Resident memory, peak under the replay load", "peak_mb", "MB", target=10)]

@@ -178,8 +178,8 @@ void mr_load_produce(const struct mr_load *load)
         if (!ready)
             mr_fatal("the broker has been silent for %d ms", TIMEOUT_MS);
     }
-    printf("{\"records\": %" PRId64 ", \"seconds\": %f}\n", acks * request_records,
-           (double)elapsed_ns / 1e9);
+    printf("{\"records\": %" PRId64 ", \"seconds\": %f, \"clock\": %f}\n", acks * request_records,
+           (double)elapsed_ns / 1e9, (double)(start_ns + elapsed_ns) / 1e9);
     for (size_t i = 0; i < count; i++)
         mr_link_close(&players[i].link);
     free(players);

@@ -3,12 +3,12 @@
 import os
 import statistics
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 
 from .row import FORMS, Line, Row, Sample, Side, in_forms
-from .systems import System
+from .systems import System, memory_mb
 
 RUN_MS = 2000
 LATENCY_RUN_MS = 3000
@@ -58,33 +58,41 @@ def filled_topic(system: System, shape: Shape, total_bytes: float) -> Iterator[N
         yield
 
 
-def warm(system: System, max_seconds: float) -> None:
+def warming_pass(system: System) -> list[float]:
+    with system.new_topic(MANY.partitions, synced=False):
+        shapes = [replace(s, partitions=MANY.partitions) for s in (TINY, MANY, BATCHED, WIDE)]
+        rates = [replay(system, shape, 1000, 1e9)["rate"] for shape in (*shapes, BULK)]
+        system.load("fetch")
+        system.load("latency", partitions=1, rate=10_000, in_flight=1000)
+    return rates
+
+
+def warm(system: System, one_pass: Callable[[System], list[float]], max_seconds: float) -> None:
     """Repeats every kind of load until two passes in a row gain less than 3% on the best."""
     deadline = time.monotonic() + max_seconds
     best, flat = 0.0, 0
     while flat < 2 and time.monotonic() < deadline:
-        with system.new_topic(MANY.partitions, synced=False):
-            shapes = [replace(s, partitions=MANY.partitions) for s in (TINY, MANY, BATCHED, WIDE)]
-            rates = [replay(system, shape, 1000, 1e9)["rate"] for shape in (*shapes, BULK)]
-            system.load("fetch")
-            system.load("latency", partitions=1, rate=10_000, in_flight=1000)
-        speed = statistics.geometric_mean(rates)
+        speed = statistics.geometric_mean(one_pass(system))
         flat = flat + 1 if speed < best * 1.03 else 0
         best = max(best, speed)
         print(f"warming {system.name}: {speed:,.0f} rec/s", flush=True)
 
 
 def with_peak(system: System, sample: Sample) -> Sample:
-    return sample | {"peak_mb": system.memory_mb("VmHWM")}
+    helpers = {f"{name}_mb": memory_mb(server, "VmHWM") for name, server in system.helpers.items()}
+    return sample | helpers | {"peak_mb": system.memory_mb("VmHWM")}
 
 
-def produce_row(name: str, label: str, shape: Shape, target: float, unit: str = "rec/s") -> Row:
+def produce_row(
+    name: str, label: str, shape: Shape, target: float, unit: str = "rec/s", form: str = "synced"
+) -> Row:
     def measure(system: System, side: Side, scale: float) -> Sample:
         with system.new_topic(shape.partitions, side.synced):
             fill(system, shape, shape.partitions * LEAD_IN_BYTES)
-            return with_peak(system, replay(system, shape, RUN_MS * scale, RUN_BYTES * scale))
+            max_bytes = RUN_BYTES * scale / system.replicas**2  # Each leads, and all copy.
+            return with_peak(system, replay(system, shape, RUN_MS * scale, max_bytes))
 
-    targets = dict.fromkeys(FORMS) | {"synced": target}
+    targets = dict.fromkeys(FORMS) | {form: target}
     lines = in_forms(label, "rate" if unit == "rec/s" else "mb_rate", unit, targets)
     # With many partitions the lead-in is long enough to be the discarded run.
     return Row(name, lines, measure, discards_first=shape.partitions < 100)

@@ -5,13 +5,19 @@ import re
 import statistics
 from pathlib import Path
 
-from . import chores, clients, replay
-from .row import RATES, Line, Sample
+from . import chores, clients, cluster, replay
+from .row import RATES, Line, Row, Sample
 
 TABLES = {
     "One broker under a replay load": replay.ROWS,
     "With real clients": clients.ROWS,
     "Size, waiting and chores": chores.ROWS,
+    "Three brokers, three replicas": cluster.ROWS,
+}
+# A table's closing lines, which give the highest figure of all runs of some rows.
+PEAKS = {
+    "Size, waiting and chores": (chores.PEAKS, replay.ROWS),
+    "Three brokers, three replicas": (cluster.PEAKS, cluster.LOADS),
 }
 COLUMNS = {
     "Row": ":--",
@@ -51,6 +57,8 @@ def spread(samples: list[Sample], line: Line) -> str:
 
 
 def verdict(line: Line, ratio: float, ours: list[Sample], disk_mb_rate: float) -> str:
+    if line.limit:
+        return "yes" if median(ours, line.metric) <= line.limit else "**no**"
     if ratio >= line.target:
         return "yes"
     mb_rate = median(ours, "mb_rate") if line.metric in ("rate", "mb_rate") else None
@@ -68,11 +76,13 @@ def cells(line: Line, ours: list[Sample], theirs: list[Sample], disk_mb_rate: fl
         over, under = (mine, other) if line.unit in RATES else (other, mine)
         ratio = over / under if under else math.inf
         ratio_text = f"{number(ratio)}×" if ratio < 1000 else "over 1,000×"
-        if line.target:
+        if line.target or line.limit:
             met = verdict(line, ratio, ours, disk_mb_rate)
     cpus = [median(samples, line.cpu) for samples in (ours, theirs)]
     cpu = " / ".join(number(us) if us else NONE for us in cpus) if any(cpus) else NONE
     target = f"{line.target:g}×" if line.target else NONE
+    if line.limit:
+        target = f"{line.limit:g} {line.unit}"
     figures = (spread(ours, line), spread(theirs, line))
     return [line.label, line.form, *figures, ratio_text, cpu, target, met]
 
@@ -86,15 +96,16 @@ def table(body: list[list[str]]) -> str:
     return "\n".join(f"| {' | '.join(row[i] for i in kept)} |" for row in rows)
 
 
-def peak(saved: dict, system: str) -> list[Sample]:
+def peak(saved: dict, rows: list[Row], metric: str, system: str) -> list[Sample]:
     peaks = [
-        sample["peak_mb"]
-        for row in replay.ROWS
+        sample[metric]
+        for row in rows
         for side, samples in saved.get(row.name, {}).items()
         if side.startswith(system)
         for sample in samples
+        if metric in sample
     ]
-    return [{"peak_mb": max(peaks)}] if peaks else []
+    return [{metric: max(peaks)}] if peaks else []
 
 
 def markdown(results: dict, names: set[str]) -> str:
@@ -109,14 +120,19 @@ def markdown(results: dict, names: set[str]) -> str:
         parts[0] += f"\nKafka is {machine['kafka']}."
     for title, rows in TABLES.items():
         body = [
-            cells(line, *(saved[row.name].get(str(side), []) for side in line.sides), disk_mb_rate)
+            cells(
+                line,
+                *(saved[row.name].get(str(side), []) for side in line.sides),
+                disk_mb_rate / row.kind.replicas,
+            )
             for row in rows
             if row.name in names and row.name in saved
             for line in row.lines
         ]
-        if rows is chores.ROWS and any(row.name in names & set(saved) for row in replay.ROWS):
-            peaks = peak(saved, "millrace"), peak(saved, "kafka")
-            body.append(cells(chores.PEAK, *peaks, disk_mb_rate))
+        lines, loads = PEAKS.get(title, ([], []))
+        for line in lines if any(row.name in names & set(saved) for row in loads) else ():
+            peaks = (peak(saved, loads, line.metric, side.system) for side in line.sides)
+            body.append(cells(line, *peaks, disk_mb_rate))
         if body:
             parts += [f"### {title}", table(body)]
     return "\n\n".join(parts) + "\n"

@@ -35,6 +35,7 @@ class Line:
     target: float | None = None  # How many times better than Kafka.
     clients: tuple[str, str] = ("", "")
     cpu: str = "cpu_us"  # The metric that holds the broker's CPU for a record.
+    limit: float | None = None  # In place of a target: the most that ours may be.
 
     @property
     def sides(self) -> tuple[Side, Side]:
@@ -59,6 +60,7 @@ class Row:
     prepare: Callable[[System, float], AbstractContextManager] = lambda *_: nullcontext()
     discards_first: bool = True
     launches: bool = False  # Each run gets a broker of its own, not yet started.
+    kind: type[System] = System
 
     @property
     def sides(self) -> list[Side]:

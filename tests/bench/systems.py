@@ -33,27 +33,53 @@ class Used:
     cpu_seconds: float = 0
 
 
+def memory_mb(server: Server, field: str) -> float:
+    status = Path(f"/proc/{server.pid}/status").read_text()
+    return int(re.search(rf"{field}:\s*(\d+) kB", status)[1]) * 1024 / 1e6
+
+
 class System:
     """A broker with at most one topic, so that no run sees another's data."""
 
+    replicas = 1
+
     def __init__(self, name: str, home: Path, shared: bool) -> None:
         self.name = name
-        self.server: Server = (
-            Broker(home)
-            if name == "millrace"
-            else Kafka(home, KAFKA_PROMPT if shared else {}, KAFKA_OWN_FLAGS)
-        )
+        self.home = home
+        self.helpers: dict[str, Server] = {}  # What the brokers need beside them.
+        self.brokers = self._make_brokers(KAFKA_PROMPT if shared else {})
+        self.server = self.brokers[0]
         self.topics_made = 0
         self.partitions = 1
 
+    def _make_brokers(self, kafka_settings: dict[str, int]) -> list[Server]:
+        if self.name == "millrace":
+            return [Broker(self.home)]
+        return [Kafka(self.home, kafka_settings, KAFKA_OWN_FLAGS)]
+
+    def start(self) -> None:
+        for server in (*self.helpers.values(), *self.brokers):
+            server.start()
+
     def close(self) -> None:
-        self.server.kill()
-        shutil.rmtree(self.server.home)
+        for server in (*self.brokers, *self.helpers.values()):
+            server.kill()
+        shutil.rmtree(self.home)
         os.sync()
 
     @property
     def topic(self) -> str:
         return f"{TOPIC}-{self.topics_made}"
+
+    @property
+    def topics(self) -> list[str]:
+        return [self.topic]
+
+    def _topic_settings(self, synced: bool) -> dict[str, str]:
+        return {
+            ("millrace", False): {"sync.before.ack": "false"},
+            ("kafka", True): {"flush.messages": "1"},
+        }.get((self.name, synced), {})
 
     def admin(self) -> AdminClient:
         """Drop it after use: it talks to the broker for as long as it lives."""
@@ -65,14 +91,10 @@ class System:
         """Returns the seconds until every partition has acknowledged a write."""
         self.topics_made += 1
         self.partitions = partitions
-        settings = {
-            ("millrace", False): {"sync.before.ack": "false"},
-            ("kafka", True): {"flush.messages": "1"},
-        }.get((self.name, synced), {})
         counts = [*range(PARTITIONS_A_CALL, partitions, PARTITIONS_A_CALL), partitions]
         admin = self.admin()
         start = time.monotonic()
-        topic = NewTopic(self.topic, counts[0], 1, config=settings)
+        topic = NewTopic(self.topic, counts[0], 1, config=self._topic_settings(synced))
         admin.create_topics([topic], operation_timeout=60)[self.topic].result()
         for count in counts[1:]:
             more = NewPartitions(self.topic, count)
@@ -83,7 +105,8 @@ class System:
         """The topic's, leaving out those of Kafka's internal topics."""
         return [
             Path(folder, name)
-            for folder, _, names in os.walk(self.server.data_dir)
+            for broker in self.brokers
+            for folder, _, names in os.walk(broker.data_dir)
             if not Path(folder).name.startswith("__")
             for name in names
             if name.endswith(".log")
@@ -100,7 +123,8 @@ class System:
         finally:
             if self.server.running:
                 admin = self.admin()
-                admin.delete_topics([self.topic], operation_timeout=60)[self.topic].result()
+                for deletion in admin.delete_topics(self.topics, operation_timeout=60).values():
+                    deletion.result()
                 wait_for(lambda: not self._segments(), f"{self.name} to delete the topic's files")
                 os.sync()
 
@@ -113,17 +137,20 @@ class System:
 
     def launch_until_written(self, **options: object) -> float:
         """Returns the seconds from launch until every partition has acknowledged a write."""
+        return self.until_written(self.server.launch, **options)
+
+    def until_written(self, event: Callable[[], None], **options: object) -> float:
         command = self._load_command("await", **options)
         with subprocess.Popen(command, stdout=subprocess.PIPE) as waiter:
             try:
                 waiter.stdout.readline()
                 start = time.monotonic()
-                self.server.launch()
+                event()
                 result = waiter.stdout.read()
             finally:
                 waiter.kill()
         if not result:
-            raise RuntimeError(f"{self.name} took no write after its launch:\n{self.server.log()}")
+            raise RuntimeError(f"{self.name} took no write:\n{self.server.log()}")
         return json.loads(result)["clock"] - start
 
     def end(self) -> int:
@@ -152,16 +179,18 @@ class System:
     def using(self) -> Iterator[Used]:
         # What clock_getcpuclockid returns: the user and system time of /proc/PID/stat, but in
         # nanoseconds, where that has ticks of 10 ms.
-        cpu_clock = (~self.server.pid << 3) | 2
+        def cpu_seconds() -> float:
+            return sum(time.clock_gettime((~broker.pid << 3) | 2) for broker in self.brokers)
+
         used = Used()
-        start, start_cpu = time.monotonic(), time.clock_gettime(cpu_clock)
+        start, start_cpu = time.monotonic(), cpu_seconds()
         yield used
         used.seconds = time.monotonic() - start
-        used.cpu_seconds = time.clock_gettime(cpu_clock) - start_cpu
+        used.cpu_seconds = cpu_seconds() - start_cpu
 
     def memory_mb(self, field: str = "VmRSS") -> float:
-        status = Path(f"/proc/{self.server.pid}/status").read_text()
-        return int(re.search(rf"{field}:\s*(\d+) kB", status)[1]) * 1024 / 1e6
+        """Of the broker that has the most."""
+        return max(memory_mb(broker, field) for broker in self.brokers)
 
     def descriptors(self) -> int:
         return len(os.listdir(f"/proc/{self.server.pid}/fd"))
