@@ -26,7 +26,7 @@ class ZooKeeper(Server):
                 "clientPortAddress": host,
                 "maxClientCnxns": 0,
                 "admin.enableServer": "false",
-                "4lw.commands.whitelist": "srvr",
+                "4lw.commands.whitelist": "srvr,dump",
                 **(settings or {}),
             },
         )
@@ -41,12 +41,15 @@ class ZooKeeper(Server):
     def mode(self) -> str | None:
         """One of leader, follower and standalone, or None if it does not serve."""
         try:
-            with socket.create_connection((self.host, self.port), timeout=1) as probe:
-                probe.sendall(b"srvr")
-                found = re.search(r"Mode: (\w+)", probe.makefile().read())
+            found = re.search(r"Mode: (\w+)", self.ask("srvr", timeout=1))
         except OSError:
             return None
         return found[1] if found else None
+
+    def ask(self, four_letter_word: str, timeout: float = 60) -> str:
+        with socket.create_connection((self.host, self.port), timeout) as probe:
+            probe.sendall(four_letter_word.encode())
+            return probe.makefile().read()
 
 
 class Ensemble:

@@ -11,7 +11,9 @@ import shutil
 import pytest
 from harness import Broker, Cluster, Kafka, ZooKeeper
 
-pytest.register_assert_rewrite("batches", "checker", "expect", "kafka_client", "kafka_codec")
+pytest.register_assert_rewrite(
+    "batches", "checker", "expect", "kafka_client", "kafka_codec", "replicas"
+)
 
 from kafka_client import Client  # noqa: E402
 
