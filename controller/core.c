@@ -12,8 +12,8 @@ struct peer {
     struct mr_call *heartbeat; /* Held, or NULL. While it is, the broker is not silent. */
     int64_t version;           /* In use there. */
     int64_t since_ms;          /* When the heartbeat came, or else when the silence began. */
-    const char *gone;          /* How we know that it is, or NULL. */
-    int64_t changed_ms;        /* When its record last changed. */
+    bool has_hung_up, has_lost_node;
+    int64_t changed_ms; /* When its record last changed. */
 };
 
 struct mr_core {
@@ -240,7 +240,7 @@ void mr_core_disconnected(struct mr_core *core, const void *connection)
         if (peer->connection == connection) {
             release_heartbeat(core, peer, NULL);
             peer->connection = NULL;
-            peer->gone = "its connection closed";
+            peer->has_hung_up = true;
         }
     }
 }
@@ -249,7 +249,7 @@ void mr_core_node_gone(struct mr_core *core, int32_t broker_id)
 {
     struct peer *peer = find_peer(core, broker_id);
     if (peer && !peer->connection)
-        peer->gone = "its ZooKeeper session ended";
+        peer->has_lost_node = true;
 }
 
 /* This and the next return when the peer needs another look. */
@@ -276,7 +276,9 @@ static int64_t serve_heartbeat(struct mr_core *core, struct peer *peer, int64_t 
 static int64_t watch_silence(struct mr_core *core, struct peer *peer, int64_t now_ms)
 {
     const struct mr_broker_info *broker = mr_image_broker(core->ledger.latest, peer->id);
-    int64_t silence_ms = core->config.silence_ms, due_ms = peer->since_ms + silence_ms;
+    /* A lost node is no proof: sessions can expire all at once, with the brokers on their way. */
+    int64_t silence_ms = core->config.silence_ms / (peer->has_lost_node ? 2 : 1);
+    int64_t due_ms = peer->since_ms + silence_ms;
     if (!silence_ms || !broker || !broker->is_live)
         return INT64_MAX;
     if (now_ms < core->excused_until_ms)
@@ -284,15 +286,15 @@ static int64_t watch_silence(struct mr_core *core, struct peer *peer, int64_t no
     /* If all are silent, the fault may well be ours. */
     if (now_ms >= due_ms && now_ms - core->heard_ms > silence_ms / 2)
         due_ms += silence_ms;
-    if (!peer->gone && now_ms < due_ms)
+    if (!peer->has_hung_up && now_ms < due_ms)
         return MR_MIN(due_ms, now_ms + silence_ms);
     if (core->config.say)
         core->config.say("WARN", "fencing broker %d: %s", peer->id,
-                         peer->gone ? peer->gone : "it is silent");
+                         peer->has_hung_up ? "its connection closed" : "it is silent");
     struct mr_plan plan = begin_plan(core, &(struct mr_arena){0}, now_ms);
     mr_plan_fence(&plan, broker);
     end_plan(core, &plan);
-    peer->gone = NULL; /* If the write fails, silence brings another try. */
+    peer->has_hung_up = false; /* If the write fails, silence brings another try. */
     peer->since_ms = now_ms;
     return INT64_MAX;
 }

@@ -44,7 +44,7 @@ void mr_core_close(struct mr_core *core, const char *reason, struct mr_calls *an
 void mr_core_call(struct mr_core *core, struct mr_call *call, int64_t now_ms);
 void mr_core_written(struct mr_core *core, const struct mr_err *err); /* NULL for success. */
 void mr_core_disconnected(struct mr_core *core, const void *connection);
-/* A broker's node has left ZooKeeper. An open connection outweighs that. */
+/* A broker's node has left ZooKeeper. That halves the wait for one that is not connected. */
 void mr_core_node_gone(struct mr_core *core, int32_t broker_id);
 
 /* Appends to answers. */

@@ -231,6 +231,16 @@ static void give_up(struct mr_timer *timer)
     free(call);
 }
 
+static int64_t controller_wait_ms(mr_api api, const void *body)
+{
+    const ProtobufCFieldDescriptor *field =
+        protobuf_c_message_descriptor_get_field_by_name(mr_request_type(api), "timeout_ms");
+    int32_t asked_ms = 0;
+    if (field)
+        memcpy(&asked_ms, (const char *)body + field->offset, sizeof asked_ms);
+    return asked_ms > 0 ? MR_MIN(asked_ms, CONTROLLER_WAIT_MS) : CONTROLLER_WAIT_MS;
+}
+
 void mr_link_call(struct mr_link *link, mr_api api, void *body, mr_reply_fn *on_reply,
                   void *context)
 {
@@ -242,7 +252,7 @@ void mr_link_call(struct mr_link *link, mr_api api, void *body, mr_reply_fn *on_
     }
     TAILQ_INSERT_TAIL(&link->waiting, call, link_entry);
     mr_timer_init(&call->timer, link->config.loop, give_up);
-    mr_timer_start(&call->timer, CONTROLLER_WAIT_MS);
+    mr_timer_start(&call->timer, controller_wait_ms(api, body));
 }
 
 static void on_joined(void *context, struct mr_response *response, const struct mr_err *err)

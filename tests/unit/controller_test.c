@@ -124,16 +124,18 @@ TEST(idle_cluster_writes_nothing)
     mr_world_free(world);
 }
 
-TEST(new_controller_waits_one_timeout_unless_a_node_goes)
+TEST(new_controller_waits_one_timeout_or_half_if_a_node_goes)
 {
     struct mr_world *world = three_with_a_topic();
     world->brokers[1].is_frozen = world->brokers[2].is_frozen = true;
     mr_world_pass(world, MR_WORLD_SILENCE_MS);
     mr_world_replace_controller(world);
-    mr_world_pass(world, MR_WORLD_SILENCE_MS - 1);
     mr_core_node_gone(world->core, 0);
     mr_core_node_gone(world->core, 1);
     mr_world_settle(world);
+    mr_world_pass(world, MR_WORLD_SILENCE_MS / 2 - 1);
+    ck_assert(is_live(world, 1));
+    mr_world_pass(world, MR_WORLD_SILENCE_MS / 2);
     assert_led(world, 0, 0, 0);
     ck_assert(!is_live(world, 1) && is_live(world, 2));
     mr_world_pass(world, 1);
