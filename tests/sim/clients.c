@@ -57,7 +57,7 @@ static void read_one(struct mr_sim *sim, int id, int t)
     if (!state->high_watermark || state->health != MR_REPLICA_WHOLE)
         return;
     int offset = (int)state->high_watermark - mr_sim_spread(sim, (int)state->high_watermark);
-    if (!mr_sim_read(sim, id, t, offset) || mr_sim_may_lose(topic))
+    if (!mr_sim_read(sim, id, t, offset) || !mr_sim_is_bound(sim, id, t))
         return;
     uint8_t record = sim->brokers[id].logs[t].records[offset];
     MR_REQUIRE(sim, !topic->read[offset] || topic->read[offset] == record,

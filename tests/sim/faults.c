@@ -195,9 +195,11 @@ static void change_minimum(struct mr_sim *sim, MR_UNUSED int id, MR_UNUSED int u
     mr_sim_set_minimum(sim, t, least + mr_sim_below(sim, sim->topics[t].replica_count + 2 - least));
 }
 
-static void elect_preferred(struct mr_sim *sim, MR_UNUSED int id, MR_UNUSED int until_ms)
+static void elect(struct mr_sim *sim, MR_UNUSED int id, MR_UNUSED int until_ms)
 {
-    mr_sim_elect(sim, any_topic(sim), false);
+    int t = any_topic(sim);
+    sim->topics[t].is_beyond_promise |= sim->weather.is_reckless;
+    mr_sim_elect(sim, t, sim->weather.is_reckless);
 }
 
 static const struct {
@@ -225,7 +227,7 @@ static const struct {
     {drop_zookeeper_connection, 1},
     {jump_controller_clock, 1},
     {change_minimum, 2},
-    {elect_preferred, 1},
+    {elect, 2},
 };
 _Static_assert(MR_COUNT(faults) <= MR_SIM_FAULT_KINDS, "there is a weight for each");
 

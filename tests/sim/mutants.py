@@ -192,9 +192,13 @@ MUTANTS = {
         RULES,
         {"if (without(last_known, ends->known))": "if (false)"},
     ),
+    "T9-row11-accepted-loss-keeps-the-old-candidates": (
+        RULES,
+        {"partition->eligible = partition->last_known = 0; partition->forced": "partition->forced"},
+    ),
     "T9-row11-timeout-trusts-logs-that-do-not-sync": (
         RULES,
-        {"is_overdue && standing->syncs &&": "is_overdue &&"},
+        {"standing->syncs &&": ""},
     ),
 }
 

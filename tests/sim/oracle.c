@@ -15,7 +15,24 @@ struct mr_sim_set_text mr_sim_set_text(const struct mr_sim_topic *topic, unsigne
 
 bool mr_sim_may_lose(const struct mr_sim_topic *topic)
 {
-    return topic->is_beyond_promise && (!topic->syncs || topic->record->forced_epoch);
+    return topic->is_beyond_promise && !topic->syncs;
+}
+
+bool mr_sim_is_bound(const struct mr_sim *sim, int id, int t)
+{
+    const struct mr_sim_topic *topic = &sim->topics[t];
+    return !mr_sim_may_lose(topic) && !(topic->overruled >> id & 1) &&
+           sim->brokers[id].process.replicas[t].state.record.leader_epoch >=
+               topic->record->forced_epoch;
+}
+
+/* The promise starts afresh from the new leader's log. */
+static void accept_loss(struct mr_sim_topic *topic)
+{
+    topic->overruled = ~0u;
+    topic->committed_end = 0;
+    topic->latest_offset = 0;
+    memset(topic->read, 0, sizeof topic->read);
 }
 
 static bool agrees_below(const struct mr_sim_topic *topic, const struct mr_sim_log *log, int end)
@@ -72,7 +89,9 @@ static void commit(struct mr_sim *sim, int id, int t, const struct mr_replica *s
     for (; topic->committed_end < state->high_watermark; topic->committed_end++) {
         uint8_t index = sim->brokers[id].logs[t].records[topic->committed_end];
         int copies = __builtin_popcount(topic->records[index].stored_on);
-        MR_REQUIRE(sim, copies >= state->record.min_in_sync,
+        MR_REQUIRE(sim,
+                   copies >= state->record.min_in_sync ||
+                       topic->records[index].epoch < topic->record->forced_epoch,
                    "I5: offset %d of %s is committed with %d of %d copies stored",
                    topic->committed_end, topic->name, copies, state->record.min_in_sync);
         topic->committed[topic->committed_end] = index;
@@ -91,7 +110,7 @@ static void check_leader(struct mr_sim *sim, int id, int t, const struct mr_repl
     check_maximal_set(sim, t);
 
     /* A client that asks for the latest offset all the time, and ignores older leaders. */
-    if (epoch < topic->latest_epoch || mr_sim_may_lose(topic))
+    if (epoch < topic->latest_epoch || !mr_sim_is_bound(sim, id, t))
         return;
     if (state->high_watermark < state->epoch_start_offset) {
         MR_REACHED(sim, NO_LATEST);
@@ -115,7 +134,7 @@ void mr_sim_check_replica(struct mr_sim *sim, int id, int t)
     MR_REQUIRE(sim, mark <= (topic->syncs ? log->durable_end : log->end),
                "I5: the high watermark of %s on broker %d is past what it has stored", topic->name,
                id);
-    if (!mr_sim_may_lose(topic)) {
+    if (mr_sim_is_bound(sim, id, t)) {
         MR_REQUIRE(sim, mark >= replica->checked_high_watermark,
                    "I4: the high watermark of %s on broker %d goes back", topic->name, id);
         MR_REQUIRE(sim, agrees_below(topic, log, MR_MIN(mark, topic->committed_end)),
@@ -203,11 +222,15 @@ static void check_record(struct mr_sim *sim, int t, const struct mr_partition_in
                "I1: %s changes without a newer epoch", topic->name);
     MR_REQUIRE(sim, !record->forced_epoch || topic->is_beyond_promise,
                "T9: a loss is accepted for %s unasked", topic->name);
+    if (record->forced_epoch != old->forced_epoch)
+        accept_loss(topic);
     check_sets(sim, topic, old);
     check_candidates(sim, t);
     check_maximal_set(sim, t);
     for (int slot = 0; slot < record->replica_count; slot++) {
         struct mr_sim_log *log = &sim->brokers[record->replicas[slot]].logs[t];
+        if (record->in_sync >> slot & 1)
+            topic->overruled &= ~(1u << record->replicas[slot]);
         if (log->is_lost && record->in_sync >> slot & 1 &&
             is_admitted(sim, record->replicas[slot])) {
             MR_REACHED(sim, REFILLED);

@@ -95,17 +95,23 @@ static const char *find_unrest(const struct mr_sim *sim, int t)
     return NULL;
 }
 
+static bool is_owed(const struct mr_sim_topic *topic, int index)
+{
+    return topic->records[index].is_acked &&
+           topic->records[index].epoch >= topic->record->forced_epoch;
+}
+
 static void check_acknowledged(struct mr_sim *sim, int t)
 {
     const struct mr_sim_topic *topic = &sim->topics[t];
     int acked = 0;
     for (int index = 1; index <= topic->record_count; index++)
-        acked += topic->records[index].is_acked;
+        acked += is_owed(topic, index);
     for (int slot = 0; slot < topic->replica_count && !mr_sim_may_lose(topic); slot++) {
         const struct mr_sim_log *log = &sim->brokers[topic->replicas[slot]].logs[t];
         int kept = 0;
         for (int offset = 0; offset < log->end; offset++)
-            kept += topic->records[log->records[offset]].is_acked;
+            kept += is_owed(topic, log->records[offset]);
         MR_REQUIRE(sim, kept == acked || !(healthy_slots(sim, topic->record) >> slot & 1),
                    "loss: broker %d has %d of the %d acknowledged records of %s",
                    topic->replicas[slot], kept, acked, topic->name);

@@ -150,8 +150,9 @@ struct mr_sim_topic {
     size_t leader_count;
     int32_t latest_epoch; /* Of the newest leader that has named the latest offset. */
     int64_t latest_offset;
-    bool is_beyond_promise;
-    int probe; /* The record written after healing, or 0. */
+    bool is_beyond_promise; /* Too many disks were lost, or the operator would accept a loss. */
+    unsigned overruled;     /* A bit for each broker that may still hold what was given up. */
+    int probe;              /* The record written after healing, or 0. */
 };
 
 enum { MR_SIM_FAULT_KINDS = 24 };
@@ -162,7 +163,7 @@ struct mr_sim_weather {
     int stall_odds, ambush_odds;           /* One in so many. */
     int ambushes;                          /* That are left. */
     int fault_weights[MR_SIM_FAULT_KINDS]; /* As running sums. */
-    bool is_reckless;                      /* It may lose more disks than the promise covers. */
+    bool is_reckless; /* It may lose more disks than the promise covers, or accept a loss. */
 };
 
 struct mr_sim {
@@ -272,7 +273,7 @@ void mr_sim_tick(struct mr_sim *sim, int id);
 
 /* disk.c */
 struct mr_log_state mr_sim_log_state(const struct mr_sim *sim, int id, int topic);
-void mr_sim_append(struct mr_sim *sim, int id, int topic, uint8_t record);
+void mr_sim_append(struct mr_sim *sim, int id, int topic, uint8_t index);
 bool mr_sim_read(struct mr_sim *sim, int id, int topic, int offset); /* False at rot. */
 void mr_sim_sync(struct mr_sim *sim, int id);
 void mr_sim_start_cut(struct mr_sim *sim, int id, int topic, int offset);
@@ -314,8 +315,11 @@ struct mr_sim_set_text {
     char text[2 * MR_SIM_BROKERS + 2];
 };
 struct mr_sim_set_text mr_sim_set_text(const struct mr_sim_topic *topic, unsigned slots);
-/* Past the promise, and once a loss has been accepted, records may vanish. */
+/* Past the promise, a topic that does not sync may lose anything. */
 bool mr_sim_may_lose(const struct mr_sim_topic *topic);
+/* Whether what lies below the replica's high watermark must last. After an accepted loss, that is
+ * so only once it has been in sync again. */
+bool mr_sim_is_bound(const struct mr_sim *sim, int id, int topic);
 
 /* run.c. Exits at the first broken invariant. */
 void mr_sim_run(struct mr_sim *sim, uint64_t seed, bool is_tracing);
