@@ -45,8 +45,7 @@ static int64_t timeout_ms(const mr_admin *admin)
     return admin->client.config.client.api_timeout_ms;
 }
 
-/* Less than ours, so that the broker's account of a delay arrives in time. */
-static int32_t broker_timeout_ms(const mr_admin *admin)
+int32_t mr_admin_broker_timeout_ms(const mr_admin *admin)
 {
     return (int32_t)(MR_MIN(timeout_ms(admin), admin->client.config.client.request_timeout_ms) * 4 /
                      5);
@@ -92,7 +91,7 @@ int mr_admin_create_topic(mr_admin *admin, const struct mr_new_topic *topic, str
                           "an assignment needs the number of partitions and of replicas");
     struct mr_arena arena = {0};
     Mr__CreateTopicsRequest *request = MR_MESSAGE(&arena, create_topics_request);
-    request->timeout_ms = broker_timeout_ms(admin);
+    request->timeout_ms = mr_admin_broker_timeout_ms(admin);
     request->validate_only = topic->validate_only;
     Mr__TopicSpec *spec = *MR_REPEAT(&arena, request, topics, topic_spec, 1);
     spec->name = (char *)topic->name;
@@ -118,7 +117,7 @@ int mr_admin_delete_topic(mr_admin *admin, const char *topic, struct mr_err *err
         return err->code;
     struct mr_arena arena = {0};
     Mr__DeleteTopicsRequest *request = MR_MESSAGE(&arena, delete_topics_request);
-    request->timeout_ms = broker_timeout_ms(admin);
+    request->timeout_ms = mr_admin_broker_timeout_ms(admin);
     Mr__TopicName *name = *MR_REPEAT(&arena, request, topics, topic_name, 1);
     name->name = (char *)topic;
     return topic_command(admin, MR_API_OF(DELETE_TOPICS), request, &arena, err);
@@ -130,7 +129,7 @@ int mr_admin_grow_topic(mr_admin *admin, const char *topic, int32_t partitions, 
         return err->code;
     struct mr_arena arena = {0};
     Mr__CreatePartitionsRequest *request = MR_MESSAGE(&arena, create_partitions_request);
-    request->timeout_ms = broker_timeout_ms(admin);
+    request->timeout_ms = mr_admin_broker_timeout_ms(admin);
     Mr__TopicSpec *spec = *MR_REPEAT(&arena, request, topics, topic_spec, 1);
     spec->name = (char *)topic;
     spec->partition_count = partitions;
@@ -142,8 +141,7 @@ int mr_by_name(const void *a, const void *b)
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-/* Orders structs that start with their number. */
-static int by_number(const void *a, const void *b)
+int mr_by_number(const void *a, const void *b)
 {
     int32_t left = *(const int32_t *)a, right = *(const int32_t *)b;
     return (left > right) - (left < right);
@@ -164,7 +162,7 @@ static struct mr_topic_info topic_info(struct mr_arena *arena, const Mr__Metadat
             .offline = {p->offline_replicas, p->n_offline_replicas},
         };
     }
-    qsort(partitions, topic->n_partitions, sizeof *partitions, by_number);
+    qsort(partitions, topic->n_partitions, sizeof *partitions, mr_by_number);
     struct mr_topic_info info = {topic->name, .internal = topic->is_internal,
                                  .partitions = partitions, .partition_count = topic->n_partitions};
     struct mr_id id = mr_id_from(topic->topic_id);
@@ -238,7 +236,7 @@ const struct mr_cluster_info *mr_admin_describe_cluster(mr_admin *admin, struct 
         const Mr__Broker *broker = metadata->brokers[i];
         brokers[i] = (struct mr_broker_info){broker->id, broker->host, broker->port, broker->rack};
     }
-    qsort(brokers, metadata->n_brokers, sizeof *brokers, by_number);
+    qsort(brokers, metadata->n_brokers, sizeof *brokers, mr_by_number);
     struct mr_cluster_info *info = MR_RESULT_NEW(response, struct mr_cluster_info);
     *info = (struct mr_cluster_info){metadata->cluster_id ? metadata->cluster_id : "",
                                      metadata->controller_id, brokers, metadata->n_brokers};

@@ -11,6 +11,9 @@ struct mr_admin {
 void *mr_result_new(struct mr_response *response, size_t size);
 #define MR_RESULT_NEW(response, type) ((type *)mr_result_new((response), sizeof(type)))
 
+/* Less than ours, so that the broker's account of a delay arrives in time. */
+int32_t mr_admin_broker_timeout_ms(const mr_admin *admin);
+
 /* For a request whose answer is only yes or no. Frees the arena that it was built in. */
 int mr_admin_command(mr_admin *admin, const struct mr_question *question, struct mr_arena *arena,
                      struct mr_err *err);
@@ -23,4 +26,5 @@ void mr_settings_copy(Mr__ConfigEntry **entries, const struct mr_setting *settin
 const struct mr_config_list *mr_ask_configs(struct mr_client *client, enum mr_config_scope scope,
                                             const char *name, struct mr_err *err);
 
-int mr_by_name(const void *a, const void *b); /* Orders structs that start with their name. */
+int mr_by_name(const void *a, const void *b);   /* Orders structs that start with their name. */
+int mr_by_number(const void *a, const void *b); /* The same, for an int32_t. */

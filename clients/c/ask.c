@@ -30,8 +30,7 @@ static void start(struct mr_task *task)
     struct waiter *waiter = MR_CONTAINER(task, struct waiter, task);
     struct mr_broker *broker = mr_cluster_broker(waiter->client, waiter->broker_id);
     if (broker || waiter->broker_id == MR_ANY_BROKER) {
-        mr_link_send(broker ? &broker->control : mr_cluster_any_link(waiter->client),
-                     &waiter->errand);
+        mr_link_send(broker ? &broker->control : mr_any_link(waiter->client), &waiter->errand);
         return;
     }
     mr_err_format(waiter->err, MR_ERR_BROKER_NOT_AVAILABLE, "the cluster has no live broker %d",

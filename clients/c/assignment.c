@@ -21,6 +21,8 @@ static void restart(mr_consumer *consumer, struct mr_feed *feed, int64_t offset)
     feed->fresh = true;
     feed->stopped = false;
     feed->fetch = NULL;
+    if (feed->follower) /* Only the leader knows where the end is. */
+        feed->detour_until_ms = 0;
     if (consumer->piece && consumer->piece->feed == feed)
         consumer->batch = NULL;
 }

@@ -95,6 +95,7 @@ void mr_client_stop(struct mr_client *client)
     }
     mr_timer_stop(&client->alarm);
     mr_timer_stop(&client->refresh_timer);
+    mr_timer_stop(&client->watch_timer);
 }
 
 void mr_client_free(struct mr_client *client)

@@ -15,20 +15,30 @@
 struct mr_broker {
     int32_t id; /* -1 for one of bootstrap.servers. */
     struct mr_address address;
+    bool is_listed;   /* The latest metadata has it. */
+    bool was_deposed; /* From a partition, by the metadata that is being learnt. */
     /* Records have a link of their own, so that no question waits behind a fetch. */
     struct mr_link control, data;
-    int64_t in_flight;  /* Requests on data. */
-    int64_t held;       /* Fetches that the user has yet to read. Under the lock. */
-    bool may_be_parked; /* The fetch in flight may be waiting for records. */
+    int64_t in_flight;        /* Requests on data. */
+    int64_t held;             /* Fetches that the user has yet to read. Under the lock. */
+    bool may_be_parked;       /* The fetch in flight may be waiting for records. */
+    struct mr_errand refresh; /* Its body is NULL unless it is under way. */
+    struct mr_arena refresh_arena;
+};
+
+struct mr_leader {
+    struct mr_broker *broker; /* Or NULL. */
+    int32_t epoch;
 };
 
 struct mr_topic {
     char *name;
     struct mr_id id;
-    bool missing; /* It existed once. */
-    bool needed;  /* It is missing, and records wait for it. Only the loop looks. */
+    bool missing;    /* It existed once. */
+    bool was_denied; /* By the last broker that was asked. */
+    bool needed;     /* It is missing, and records wait for it. Only the loop looks. */
     int32_t partition_count;
-    struct mr_broker **leaders;
+    struct mr_leader *leaders;
     /* The handle's state for the topic, and for each partition that it ever had. */
     void *state, **slots;
     int32_t slot_count;
@@ -62,10 +72,10 @@ struct mr_client {
     atomic_bool reached; /* A broker has answered. */
 
     bool create_topics, creating, refreshing, refresh_soon;
-    struct mr_timer refresh_timer;
+    size_t refreshed; /* The index of the broker that was last asked for news. */
+    struct mr_timer refresh_timer, watch_timer;
+    int64_t watch_at_ms;
     struct mr_backoff refresh_backoff;
-    struct mr_errand refresh;
-    struct mr_arena refresh_arena;
 };
 
 /* Fills in a zeroed client and starts its thread. On failure there is nothing to free. */

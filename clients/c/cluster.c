@@ -27,13 +27,6 @@ struct mr_topic *mr_cluster_topic(struct mr_client *client, const char *name)
     return topic;
 }
 
-struct mr_link *mr_cluster_any_link(struct mr_client *client)
-{
-    if (client->brokers[client->asked]->control.failure.code != MR_OK)
-        client->asked = (client->asked + 1) % client->broker_count;
-    return &client->brokers[client->asked]->control;
-}
-
 static void learn_broker(struct mr_client *client, const Mr__Broker *news)
 {
     struct mr_address address = {.port = news->port};
@@ -42,20 +35,37 @@ static void learn_broker(struct mr_client *client, const Mr__Broker *news)
     if (broker) /* For its next connection. */
         broker->address = address;
     else
-        add_broker(client, news->id, &address);
+        broker = add_broker(client, news->id, &address);
+    broker->is_listed = true;
+}
+
+/* A broker that has yet to hear of an election must not send us back to the old leader. */
+static void learn_leader(struct mr_client *client, struct mr_leader *leader,
+                         const Mr__MetadataPartition *news)
+{
+    if (news->leader_epoch >= 0 && news->leader_epoch < leader->epoch)
+        return;
+    struct mr_broker *broker = mr_cluster_broker(client, news->leader);
+    if (leader->broker && leader->broker != broker)
+        leader->broker->was_deposed = true;
+    *leader = (struct mr_leader){broker, news->leader_epoch};
 }
 
 static void learn_partitions(struct mr_client *client, struct mr_topic *topic,
                              const Mr__MetadataTopic *news)
 {
-    topic->id = mr_id_from(news->topic_id);
-    topic->partition_count = (int32_t)news->n_partitions;
-    free(topic->leaders);
-    topic->leaders = mr_calloc(news->n_partitions, sizeof(struct mr_broker *));
+    struct mr_id id = mr_id_from(news->topic_id);
+    if (!mr_id_is_set(&id) || !mr_id_equal(&id, &topic->id)) /* Its epochs may start again. */
+        topic->partition_count = 0;
+    topic->id = id;
+    if ((size_t)topic->partition_count < news->n_partitions)
+        topic->leaders = mr_realloc(topic->leaders, news->n_partitions, sizeof *topic->leaders);
+    while ((size_t)topic->partition_count < news->n_partitions)
+        topic->leaders[topic->partition_count++] = (struct mr_leader){.epoch = -1};
     for (size_t i = 0; i < news->n_partitions; i++) {
         const Mr__MetadataPartition *partition = news->partitions[i];
         if ((size_t)partition->index < news->n_partitions)
-            topic->leaders[partition->index] = mr_cluster_broker(client, partition->leader);
+            learn_leader(client, &topic->leaders[partition->index], partition);
     }
     if (topic->slot_count < topic->partition_count)
         topic->slots = mr_realloc(topic->slots, news->n_partitions, sizeof(void *));
@@ -63,7 +73,7 @@ static void learn_partitions(struct mr_client *client, struct mr_topic *topic,
         topic->slots[topic->slot_count++] = NULL;
 }
 
-static void learn_topic(struct mr_client *client, const Mr__MetadataTopic *news)
+static void learn_topic(struct mr_client *client, const Mr__MetadataTopic *news, bool is_alone)
 {
     struct mr_topic *topic = mr_cluster_topic(client, news->name);
     bool usable = news->error == MR_OK && news->n_partitions;
@@ -74,82 +84,42 @@ static void learn_topic(struct mr_client *client, const Mr__MetadataTopic *news)
     }
     if (!topic)
         return;
-    topic->missing = news->error == MR_ERR_UNKNOWN_TOPIC_OR_PARTITION;
+    /* One broker may have yet to hear of a new topic, so the next is asked too. */
+    bool is_denied = news->error == MR_ERR_UNKNOWN_TOPIC_OR_PARTITION;
+    topic->missing = is_denied && (topic->was_denied || is_alone);
+    topic->was_denied = is_denied;
+    if (is_denied && !topic->missing)
+        mr_refresh_soon(client);
     if (usable)
         learn_partitions(client, topic, news);
     client->role->on_topic(client, topic);
 }
 
-static void keep_fresh(struct mr_client *client)
+/* A frozen broker closes nothing, so its requests would wait out request.timeout.ms. */
+static void forsake(struct mr_broker *broker, int64_t now_ms)
 {
-    if (client->topics && !client->refreshing && !mr_timer_is_running(&client->refresh_timer))
-        mr_timer_start(&client->refresh_timer, client->config.client.metadata_max_age_ms);
+    if ((!broker->is_listed || broker->was_deposed) && mr_link_is_overdue(&broker->data, now_ms))
+        mr_link_reset(&broker->data);
+    if (!broker->is_listed && mr_link_is_overdue(&broker->control, now_ms))
+        mr_link_reset(&broker->control);
+    broker->was_deposed = false;
 }
 
 void mr_cluster_learn(struct mr_client *client, const Mr__MetadataResponse *metadata)
 {
     pthread_mutex_lock(&client->lock);
+    for (size_t i = 0; i < client->broker_count; i++)
+        client->brokers[i]->is_listed = false;
     for (size_t i = 0; i < metadata->n_brokers; i++)
         learn_broker(client, metadata->brokers[i]);
     for (size_t i = 0; client->role && i < metadata->n_topics; i++)
-        learn_topic(client, metadata->topics[i]);
+        learn_topic(client, metadata->topics[i], metadata->n_brokers < 2);
     pthread_mutex_unlock(&client->lock);
     client->reached = true;
-    keep_fresh(client);
+    for (size_t i = client->seed_count; i < client->broker_count; i++)
+        forsake(client->brokers[i], mr_now_ms());
+    mr_refresh_when_old(client);
     mr_client_poke(client);
-}
-
-static void on_refreshed(void *context, struct mr_response *response,
-                         MR_UNUSED const struct mr_err *err)
-{
-    struct mr_client *client = context;
-    mr_arena_free(&client->refresh_arena);
-    client->refreshing = client->refresh_soon = false;
-    if (response)
-        mr_cluster_learn(client, response->body);
-    mr_response_free(response);
-    keep_fresh(client);
-    mr_client_poke(client);
-}
-
-static void on_refresh_timer(struct mr_timer *timer)
-{
-    struct mr_client *client = MR_CONTAINER(timer, struct mr_client, refresh_timer);
-    Mr__MetadataRequest *request = MR_MESSAGE(&client->refresh_arena, metadata_request);
-    /* Only a topic that records wait for may come back from deletion. Permission to create covers a
-     * whole request, so those take turns with the rest. */
-    bool needed = false;
-    for (struct mr_topic *topic = client->topics; topic; topic = topic->hh.next)
-        needed |= topic->needed;
-    client->creating = needed && client->create_topics && !client->creating;
-    request->allow_auto_create = client->creating;
-    MR_REPEAT(&client->refresh_arena, request, topics, topic_name, HASH_COUNT(client->topics));
-    request->n_topics = 0;
-    for (struct mr_topic *topic = client->topics; topic; topic = topic->hh.next) {
-        if (topic->needed || !client->creating)
-            request->topics[request->n_topics++]->name = topic->name;
-        topic->needed = false;
-    }
-    client->refreshing = true;
-    /* A broker that hangs must not keep us from asking the others for long. */
-    client->refresh = (struct mr_errand){
-        .api = MR_API_OF(METADATA),
-        .body = request,
-        .deadline_ms = mr_deadline_ms(client->config.client.connect_timeout_ms),
-        .on_reply = on_refreshed,
-        .context = client,
-    };
-    mr_link_send(mr_cluster_any_link(client), &client->refresh);
-}
-
-void mr_cluster_refresh(struct mr_client *client)
-{
-    if (client->refreshing || client->refresh_soon)
-        return;
-    int64_t first_ms = client->config.client.retry_backoff_ms;
-    client->refresh_soon = true;
-    mr_timer_start(&client->refresh_timer,
-                   mr_backoff_next(&client->refresh_backoff, first_ms) - first_ms);
 }
 
 struct mr_channel *mr_cluster_route(struct mr_client *client, struct mr_topic *topic,
@@ -157,8 +127,8 @@ struct mr_channel *mr_cluster_route(struct mr_client *client, struct mr_topic *t
 {
     struct mr_broker *leader = mr_topic_leader(topic, partition);
     topic->needed = topic->missing;
-    if (!leader || mr_timer_is_running(&leader->data.rest))
-        mr_cluster_refresh(client);
+    if (!leader || leader->data.failure.code != MR_OK)
+        mr_refresh_soon(client);
     return leader ? mr_link_channel(&leader->data) : NULL;
 }
 
@@ -176,7 +146,7 @@ void mr_cluster_init(struct mr_client *client, const struct mr_address *seeds)
 {
     for (size_t i = 0; i < client->seed_count; i++)
         add_broker(client, MR_ANY_BROKER, &seeds[i]);
-    mr_timer_init(&client->refresh_timer, client->loop, on_refresh_timer);
+    mr_refresh_init(client);
 }
 
 void mr_cluster_free(struct mr_client *client)

@@ -1,7 +1,7 @@
 /* A client's view of the brokers, and of who leads the topics that it has asked about. */
 #pragma once
 
-#include "clients/c/client.h"
+#include "clients/c/refresh.h"
 
 enum { MR_ANY_BROKER = -1 };
 
@@ -13,16 +13,14 @@ struct mr_broker *mr_cluster_broker(struct mr_client *client, int32_t id);
 struct mr_topic *mr_cluster_topic(struct mr_client *client, const char *name);
 static inline struct mr_broker *mr_topic_leader(const struct mr_topic *topic, int32_t partition)
 {
-    return !topic->missing && partition < topic->partition_count ? topic->leaders[partition] : NULL;
+    return !topic->missing && partition < topic->partition_count ? topic->leaders[partition].broker
+                                                                 : NULL;
 }
 
 /* The rest only on the loop. */
 
-/* The link for a request that any broker can answer: the last one used, unless it has failed. */
-struct mr_link *mr_cluster_any_link(struct mr_client *client);
+/* Also gives up on overdue requests to brokers that have left or lost a partition. */
 void mr_cluster_learn(struct mr_client *client, const Mr__MetadataResponse *metadata);
-/* Asks for news soon, and pokes the client when that ends, well or not. */
-void mr_cluster_refresh(struct mr_client *client);
 /* The channel for a partition's records. If there is none, sets about getting one. */
 struct mr_channel *mr_cluster_route(struct mr_client *client, struct mr_topic *topic,
                                     int32_t partition);

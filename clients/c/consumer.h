@@ -23,6 +23,11 @@ struct mr_feed {
     bool fresh; /* This generation has had no answer yet. */
     int64_t fetch_offset, start_offset, end_offset;
     int64_t retry_at_ms, stalled_since_ms;
+    struct mr_broker *last_source;
+    /* Until then it reads from the follower that this leader named or, if that is NULL because it
+     * failed, from the leader, whatever the rack. */
+    int64_t detour_until_ms;
+    struct mr_broker *follower, *referrer;
     struct mr_fetch *fetch; /* The one in flight that asks for this generation. */
     TAILQ_ENTRY(mr_feed) link;
 };

@@ -1,5 +1,7 @@
 #include "clients/c/consumer.h"
 
+enum { FOLLOWER_REST_MS = 5000 };
+
 struct mr_fetch {
     mr_consumer *consumer;
     struct mr_broker *broker;
@@ -83,13 +85,52 @@ static void take_batches(struct mr_haul *haul, struct mr_feed *feed, struct mr_s
 static void back_off(mr_consumer *consumer, struct mr_feed *feed)
 {
     feed->retry_at_ms = mr_deadline_ms(consumer->client.config.client.retry_backoff_ms);
-    mr_cluster_refresh(&consumer->client);
+    mr_refresh_soon(&consumer->client);
+}
+
+/* Returns whether the feed had a follower to leave. Only the leader's word on an error counts. */
+static bool leave_follower(struct mr_feed *feed)
+{
+    if (!feed->follower)
+        return false;
+    feed->follower = NULL;
+    feed->detour_until_ms = mr_deadline_ms(FOLLOWER_REST_MS);
+    return true;
+}
+
+static void take_referral(mr_consumer *consumer, struct mr_feed *feed, int32_t broker_id)
+{
+    feed->referrer = feed->last_source;
+    feed->follower = mr_cluster_broker(&consumer->client, broker_id);
+    feed->detour_until_ms = mr_deadline_ms(consumer->client.config.client.metadata_max_age_ms);
+    if (!feed->follower)
+        mr_refresh_soon(&consumer->client);
+    if (!feed->follower || feed->follower == feed->referrer) {
+        feed->follower = NULL;
+        feed->detour_until_ms = mr_deadline_ms(FOLLOWER_REST_MS);
+    }
+}
+
+/* Where to fetch from, or NULL. */
+static struct mr_broker *find_source(struct mr_feed *feed, int64_t now_ms)
+{
+    struct mr_broker *leader = mr_topic_leader(feed->topic, feed->index);
+    if (feed->follower && (now_ms >= feed->detour_until_ms || leader != feed->referrer)) {
+        feed->follower = NULL;
+        feed->detour_until_ms = 0;
+    }
+    if (feed->follower &&
+        (!feed->follower->is_listed || mr_timer_is_running(&feed->follower->data.rest)))
+        leave_follower(feed);
+    return feed->follower ? feed->follower : leader;
 }
 
 static void take_partition(mr_consumer *consumer, struct mr_haul *haul, struct mr_feed *feed,
                            const Mr__FetchedPartition *result)
 {
     feed->fetch = NULL;
+    if (result->error && leave_follower(feed))
+        return;
     if (result->error && mr_code_is_retriable(result->error) &&
         result->error != MR_ERR_CORRUPT_MESSAGE) {
         back_off(consumer, feed);
@@ -99,10 +140,13 @@ static void take_partition(mr_consumer *consumer, struct mr_haul *haul, struct m
         stop(consumer, feed, result->error, result->error_message);
         return;
     }
-    feed->fresh = false;
+    if (result->preferred_read_replica >= 0)
+        take_referral(consumer, feed, result->preferred_read_replica);
     feed->stalled_since_ms = 0;
     feed->start_offset = result->log_start_offset;
-    feed->end_offset = result->high_watermark;
+    /* A follower or a new leader may not know all that is committed. */
+    feed->end_offset = MR_MAX(result->high_watermark, feed->fresh ? -1 : feed->end_offset);
+    feed->fresh = false;
     int64_t before = feed->fetch_offset;
     take_batches(haul, feed, mr_records_slice(result->records));
     if (feed->fetch_offset != before) {
@@ -153,6 +197,8 @@ static void on_fetched(void *context, struct mr_response *response, const struct
         if (feed->fetch != fetch)
             continue;
         feed->fetch = NULL;
+        if (leave_follower(feed))
+            continue;
         if (!response && !mr_code_is_retriable(err->code))
             stop(consumer, feed, err->code, err->message);
         else if (fetch->broker->data.channel) /* If not, the link has its own pause. */
@@ -170,6 +216,7 @@ static void on_fetched(void *context, struct mr_response *response, const struct
     if (waiting)
         sem_post(&consumer->news);
     fetch->broker->in_flight = 0;
+    mr_link_arrive(&fetch->broker->data);
     free(fetch->feeds);
     free(fetch->topics);
     free(fetch);
@@ -211,10 +258,12 @@ static void send_fetch(mr_consumer *consumer, struct mr_broker *broker, int64_t 
     const struct mr_consumer_config *config = consumer->config;
     struct mr_fetch *fetch = MR_NEW(struct mr_fetch);
     *fetch = (struct mr_fetch){consumer, .broker = broker};
-    bool fresh = false, behind = false;
+    bool fresh = false, behind = false, names_rack = config->rack;
     struct mr_feed *feed;
     TAILQ_FOREACH(feed, &consumer->feeds, link) {
-        if (wants_fetch(feed, now_ms) && mr_topic_leader(feed->topic, feed->index) == broker) {
+        if (wants_fetch(feed, now_ms) && find_source(feed, now_ms) == broker) {
+            feed->last_source = broker;
+            names_rack &= feed->follower || now_ms >= feed->detour_until_ms;
             feed->fetch = fetch;
             fresh |= feed->fresh;
             behind |= feed->fetch_offset < feed->end_offset;
@@ -227,9 +276,12 @@ static void send_fetch(mr_consumer *consumer, struct mr_broker *broker, int64_t 
     request->max_wait_ms = fresh ? 0 : (int32_t)config->fetch_wait_ms;
     request->min_bytes = (int32_t)config->fetch_min_bytes;
     request->max_bytes = (int32_t)config->fetch_max_bytes;
+    if (names_rack)
+        request->rack = (char *)config->rack;
     list_feeds(fetch, request, &arena);
     broker->in_flight = 1;
     broker->may_be_parked = !fresh && !behind;
+    mr_link_await(&broker->data, request->max_wait_ms);
     mr_channel_call(broker->data.channel, MR_API_OF(FETCH), request,
                     request->max_wait_ms + consumer->client.config.client.request_timeout_ms,
                     on_fetched, fetch);
@@ -265,13 +317,15 @@ void mr_fetcher_pump(struct mr_client *client)
             alarm_ms = MR_MIN(alarm_ms, feed->retry_at_ms);
         if (!wants_fetch(feed, now_ms))
             continue;
-        struct mr_broker *leader = mr_topic_leader(feed->topic, feed->index);
-        if (!mr_cluster_route(client, feed->topic, feed->index))
+        struct mr_broker *source = find_source(feed, now_ms);
+        if (feed->follower ? !mr_link_channel(&source->data)
+                           : !mr_cluster_route(client, feed->topic, feed->index))
             note_stall(consumer, feed, now_ms);
-        else if (!leader->in_flight && leader->held < MR_MAX_HELD_FETCHES)
-            send_fetch(consumer, leader, now_ms);
-        else if (leader->in_flight && leader->may_be_parked && feed->fresh)
-            parked = leader;
+        else if (!source->in_flight && source->held < MR_MAX_HELD_FETCHES)
+            send_fetch(consumer, source, now_ms);
+        else if (source->in_flight && source->may_be_parked &&
+                 (feed->fresh || source != feed->last_source))
+            parked = source;
     }
     pthread_mutex_unlock(&client->lock);
     if (parked) /* Neither protocol has another way to call off a fetch that waits for records. */

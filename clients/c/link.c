@@ -1,6 +1,8 @@
 #include "clients/c/link.h"
 
-#include "clients/c/client.h"
+#include "clients/c/refresh.h"
+
+enum { OVERDUE_MS = 500, FAILURE_MEMORY_MS = 5000 };
 
 int64_t mr_backoff_next(struct mr_backoff *backoff, int64_t first_pause_ms)
 {
@@ -9,6 +11,35 @@ int64_t mr_backoff_next(struct mr_backoff *backoff, int64_t first_pause_ms)
     backoff->pause_ms = quiet ? first_pause_ms : MR_MIN(2 * backoff->pause_ms, longest_ms);
     backoff->until_ms = now_ms + backoff->pause_ms;
     return backoff->pause_ms;
+}
+
+static void expect_life(struct mr_link *link, int64_t hold_ms)
+{
+    link->due_ms = mr_now_ms() + hold_ms + OVERDUE_MS;
+    mr_refresh_watch(link->client, link->due_ms);
+}
+
+void mr_link_await(struct mr_link *link, int64_t hold_ms)
+{
+    if (!link->awaited++)
+        expect_life(link, hold_ms);
+}
+
+void mr_link_arrive(struct mr_link *link)
+{
+    if (--link->awaited)
+        expect_life(link, 0);
+}
+
+int64_t mr_link_due_ms(const struct mr_link *link)
+{
+    bool is_waiting = link->channel && (link->awaited || !mr_channel_is_ready(link->channel));
+    return is_waiting ? link->due_ms : INT64_MAX;
+}
+
+bool mr_link_has_just_failed(const struct mr_link *link, int64_t now_ms)
+{
+    return link->failure.code != MR_OK && now_ms < link->backoff.until_ms + FAILURE_MEMORY_MS;
 }
 
 static void stop_waiting(struct mr_errand *errand)
@@ -33,12 +64,20 @@ static void on_errand_timer(struct mr_timer *timer)
     fail_errand(errand, &err);
 }
 
+static void on_errand_reply(void *context, struct mr_response *response, const struct mr_err *err)
+{
+    struct mr_errand *errand = context;
+    mr_link_arrive(errand->link);
+    errand->on_reply(errand->context, response, err);
+}
+
 static void send_errands(struct mr_link *link)
 {
     for (struct mr_errand *errand; (errand = TAILQ_FIRST(&link->errands));) {
         stop_waiting(errand);
+        mr_link_await(link, 0);
         mr_channel_call(link->channel, errand->api, errand->body, errand->deadline_ms - mr_now_ms(),
-                        errand->on_reply, errand->context);
+                        on_errand_reply, errand);
     }
 }
 
@@ -59,6 +98,7 @@ static void on_closed(void *owner, const struct mr_err *err)
                    mr_backoff_next(&link->backoff, link->client->config.client.retry_backoff_ms));
     while (!TAILQ_EMPTY(&link->errands))
         fail_errand(TAILQ_FIRST(&link->errands), err);
+    mr_client_poke(link->client);
 }
 
 static void on_rested(struct mr_timer *timer)
@@ -87,6 +127,7 @@ void mr_link_reset(struct mr_link *link)
 static void open_channel(struct mr_link *link)
 {
     struct mr_client *client = link->client;
+    expect_life(link, 0);
     link->channel = mr_channel_open(&(struct mr_channel_config){
         .loop = client->loop,
         .pool = client->resolvers,

@@ -33,6 +33,8 @@ struct mr_link {
     struct mr_backoff backoff;
     struct mr_timer rest;
     struct mr_err failure; /* Why it last broke; MR_OK while it is up. */
+    int64_t awaited;       /* Requests. */
+    int64_t due_ms;        /* For the next sign of life, while connecting or awaiting any. */
 };
 
 void mr_link_init(struct mr_link *link, struct mr_client *client, const struct mr_address *address);
@@ -40,5 +42,15 @@ void mr_link_init(struct mr_link *link, struct mr_client *client, const struct m
 void mr_link_reset(struct mr_link *link);
 /* The channel, if it is ready. If not, the client is poked when that may have changed. */
 struct mr_channel *mr_link_channel(struct mr_link *link);
+/* Call these around each request on the channel. The broker may rightly hold it for hold_ms. */
+void mr_link_await(struct mr_link *link, int64_t hold_ms);
+void mr_link_arrive(struct mr_link *link);
+/* When the broker will have kept us waiting suspiciously long, or INT64_MAX. */
+int64_t mr_link_due_ms(const struct mr_link *link);
+static inline bool mr_link_is_overdue(const struct mr_link *link, int64_t now_ms)
+{
+    return mr_link_due_ms(link) <= now_ms;
+}
+bool mr_link_has_just_failed(const struct mr_link *link, int64_t now_ms);
 /* Borrows the errand and its body until on_reply, which never runs inside this call. */
 void mr_link_send(struct mr_link *link, struct mr_errand *errand);

@@ -228,6 +228,30 @@ struct mr_offset_list {
 MR_API const struct mr_offset_list *mr_admin_list_offsets(mr_admin *admin, const char *topic,
                                                           int64_t timestamp_ms, struct mr_err *err);
 
+/* The numbers are Kafka's. */
+enum mr_election_kind {
+    MR_ELECT_PREFERRED = 0, /* The first replica, if it is in sync. */
+    /* Where there is no leader, the best live replica. Records that it lacks are lost. */
+    MR_ELECT_ACCEPTING_LOSS = 1
+};
+
+struct mr_election_info {
+    int32_t partition;
+    int code; /* MR_OK for a new leader, MR_ERR_ELECTION_NOT_NEEDED, or why there is none. */
+    const char *message;
+};
+
+struct mr_election_list {
+    const struct mr_election_info *elections; /* Sorted by partition. */
+    size_t count;
+};
+
+/* In one partition, or in MR_ALL_PARTITIONS. Each has its own outcome. */
+MR_API const struct mr_election_list *mr_admin_elect_leaders(mr_admin *admin, const char *topic,
+                                                             int32_t partition,
+                                                             enum mr_election_kind kind,
+                                                             struct mr_err *err);
+
 struct mr_broker_info {
     int32_t id;
     const char *host;

@@ -202,6 +202,11 @@ const struct mr_option mr_consumer_options[] = {
      .initial = "true",
      .field = CONSUMER(check_crcs),
      .doc = "Check each batch's CRC."},
+    {.name = "client.rack",
+     .type = MR_OPTION_TEXT,
+     .field = CONSUMER(rack),
+     .doc = "Where the consumer is. It reads from an in-sync replica with that broker.rack, if "
+            "there is one."},
     {.name = "fetch.min.bytes",
      .type = MR_OPTION_INT,
      .initial = "1",

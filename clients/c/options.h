@@ -23,7 +23,7 @@ struct mr_producer_config {
 enum mr_reset { MR_RESET_EARLIEST, MR_RESET_LATEST, MR_RESET_NONE };
 
 struct mr_consumer_config {
-    const char *group_id;
+    const char *group_id, *rack;
     int reset;
     int64_t fetch_min_bytes, fetch_max_bytes, partition_max_bytes, fetch_wait_ms;
     bool check_crcs, stop_at_end, create_topics;

@@ -162,7 +162,7 @@ static int32_t next_partition(const struct mr_topic *topic, int32_t partition)
 {
     for (int32_t tries = topic->partition_count; tries > 0; tries--) {
         partition = partition + 1 < topic->partition_count ? partition + 1 : 0;
-        if (topic->leaders[partition])
+        if (topic->leaders[partition].broker)
             break;
     }
     return partition;

@@ -18,6 +18,7 @@ struct mr_lane {
 
     struct mr_outbox outbox;
     int64_t last_producer_id;
+    struct mr_broker *last_leader; /* Where its batches last went. */
     TAILQ_ENTRY(mr_lane) link;
 };
 TAILQ_HEAD(mr_lanes, mr_lane);

@@ -32,10 +32,11 @@ static void arrive(struct shipment *shipment)
     for (size_t i = 0; i < shipment->count; i++) {
         struct mr_parcel *parcel = shipment->parcels[i];
         if (parcel->answer.code != MR_OK && mr_code_is_retriable(parcel->answer.code))
-            mr_cluster_refresh(client);
+            mr_refresh_soon(client);
         mr_outbox_answered(&parcel->lane->outbox, parcel);
     }
     shipment->broker->in_flight--;
+    mr_link_arrive(&shipment->broker->data);
     shipment->producer->busy--;
     free(shipment->parcels);
     free(shipment);
@@ -126,6 +127,7 @@ static void ship(struct shipment *shipment, struct mr_channel *channel)
     }
     shipment->awaited = (int)shipment->count + (acks != MR_ACKS_NONE);
     shipment->broker->in_flight++;
+    mr_link_await(&shipment->broker->data, 0);
     producer->busy++;
     mr_channel_call(channel, MR_API_OF(PRODUCE), request, timeout_ms,
                     acks == MR_ACKS_NONE ? NULL : on_produced, shipment);
@@ -169,8 +171,21 @@ static bool identify(mr_producer *producer, struct mr_lane *lane, int64_t now_ms
         .on_reply = on_id,
         .context = producer,
     };
-    mr_link_send(mr_cluster_any_link(&producer->client), &producer->id_errand);
+    mr_link_send(mr_any_link(&producer->client), &producer->id_errand);
     return false;
+}
+
+/* A new leader need not wait out a pause that the old one earned. But it gets nothing until the old
+ * one's requests have ended, which could be overtaken. */
+static struct mr_parcel *next_parcel(struct mr_lane *lane, const struct mr_broker *leader,
+                                     int64_t now_ms)
+{
+    if (leader && leader != lane->last_leader) {
+        if (lane->outbox.in_flight)
+            return NULL;
+        lane->outbox.retry_at_ms = 0;
+    }
+    return mr_outbox_peek(&lane->outbox, now_ms);
 }
 
 /* Sends one request, to the leader of the longest unserved lane that can be served. */
@@ -182,8 +197,8 @@ static bool send_one(mr_producer *producer, int64_t now_ms)
     for (struct mr_lane *lane = TAILQ_FIRST(&producer->active), *next;
          lane && bytes < FULL_REQUEST_BYTES; lane = next) {
         next = TAILQ_NEXT(lane, link);
-        struct mr_parcel *parcel = mr_outbox_peek(&lane->outbox, now_ms);
         struct mr_broker *leader = mr_topic_leader(lane->topic, lane->index);
+        struct mr_parcel *parcel = next_parcel(lane, leader, now_ms);
         if (!parcel || (plan.broker && leader != plan.broker))
             continue;
         bool routed = mr_cluster_route(&producer->client, lane->topic, lane->index);
@@ -191,7 +206,7 @@ static bool send_one(mr_producer *producer, int64_t now_ms)
             leader->in_flight >= producer->config->max_in_flight)
             continue;
         mr_outbox_send(&lane->outbox, parcel);
-        plan.broker = leader;
+        plan.broker = lane->last_leader = leader;
         MR_PUSH(plan.parcels, plan.count, parcel);
         bytes += mr_parcel_batch(parcel)->len;
         TAILQ_REMOVE(&producer->active, lane, link);

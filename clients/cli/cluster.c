@@ -27,9 +27,17 @@ static json_t *describe(const struct mr_cluster_info *cluster, const struct mr_t
                         struct mr_arena *arena)
 {
     struct census census = {.loads = MR_ARENA_NEW(arena, struct load, cluster->broker_count)};
-    for (size_t t = 0; t < topics->count; t++)
+    json_t *ailing = json_array();
+    for (size_t t = 0; t < topics->count; t++) {
+        struct census before = census;
         for (size_t p = 0; p < topics->topics[t].partition_count; p++)
             count_partition(cluster, &topics->topics[t].partitions[p], &census);
+        json_int_t offline = census.offline - before.offline;
+        json_int_t under = census.under_replicated - before.under_replicated;
+        if (offline || under)
+            json_array_append_new(ailing, json_pack("{ss sI sI}", "topic", topics->topics[t].name,
+                                                    "offline", offline, "under_replicated", under));
+    }
 
     json_t *brokers = json_array();
     for (size_t b = 0; b < cluster->broker_count; b++) {
@@ -39,10 +47,10 @@ static json_t *describe(const struct mr_cluster_info *cluster, const struct mr_t
                                                  broker->rack, "leaders", census.loads[b].leaders,
                                                  "replicas", census.loads[b].replicas));
     }
-    return json_pack("{ss? sI sI sI sI so}", "cluster_id", cluster->id, "topics",
+    return json_pack("{ss? sI sI sI sI so so}", "cluster_id", cluster->id, "topics",
                      (json_int_t)topics->count, "partitions", census.partitions, "offline",
                      census.offline, "under_replicated", census.under_replicated, "brokers",
-                     brokers);
+                     brokers, "ailing_topics", ailing);
 }
 
 static int run(struct mr_cli *cli, MR_UNUSED void *options, struct mr_err *err)
@@ -59,6 +67,11 @@ static int run(struct mr_cli *cli, MR_UNUSED void *options, struct mr_err *err)
         putchar('\n');
         mr_print_table(json_object_get(out, "brokers"),
                        MR_COLUMNS("id", "host", "port", "rack", "leaders", "replicas"));
+        const json_t *ailing = json_object_get(out, "ailing_topics");
+        if (json_array_size(ailing)) {
+            putchar('\n');
+            mr_print_table(ailing, MR_COLUMNS("topic", "offline", "under_replicated"));
+        }
     }
     json_decref(out);
     mr_result_free(topics);

@@ -12,7 +12,7 @@ bin_PROGRAMS += %D%/millrace
 	%D%/cli.c %D%/cli.h %D%/cluster.c %D%/configs.c %D%/consume.c %D%/consume.h \
 	%D%/consume_command.c %D%/kafka.c %D%/kafka.h %D%/kafka_configs.c %D%/kafka_consumer.c \
 	%D%/kafka_producer.c %D%/kafka_topics.c %D%/main.c %D%/perf.c %D%/produce.c %D%/produce.h \
-	%D%/produce_command.c %D%/span.c %D%/span.h %D%/stop.c %D%/stop.h %D%/topics.c %D%/topics.h
+	%D%/produce_command.c %D%/span.c %D%/span.h %D%/stop.c %D%/stop.h %D%/elect.c %D%/topics.c %D%/topics.h
 
 # Not part of `make install`, because these names may belong to a real Kafka. Neither target
 # touches a file that is not one of our links.

@@ -8,11 +8,11 @@
 enum { EXIT_USAGE = 2 };
 
 static const struct mr_command *const commands[] = {
-    &mr_topics_list_command,  &mr_topics_create_command,    &mr_topics_describe_command,
-    &mr_topics_alter_command, &mr_topics_delete_command,    &mr_produce_command,
-    &mr_consume_command,      &mr_configs_describe_command, &mr_configs_get_command,
-    &mr_configs_set_command,  &mr_configs_unset_command,    &mr_cluster_command,
-    &mr_perf_produce_command, &mr_perf_consume_command};
+    &mr_topics_list_command,  &mr_topics_create_command, &mr_topics_describe_command,
+    &mr_topics_alter_command, &mr_topics_delete_command, &mr_topics_elect_command,
+    &mr_produce_command,      &mr_consume_command,       &mr_configs_describe_command,
+    &mr_configs_get_command,  &mr_configs_set_command,   &mr_configs_unset_command,
+    &mr_cluster_command,      &mr_perf_produce_command,  &mr_perf_consume_command};
 
 /* These are chosen by the name that the program is run under. */
 static const struct mr_command *const kafka_commands[] = {

@@ -180,6 +180,13 @@ static json_t *offset_to_json(const struct mr_offset_list *list, size_t partitio
     return list && partition < list->count ? json_integer(list->offsets[partition]) : json_null();
 }
 
+static const char *state_of(const struct mr_partition_info *partition)
+{
+    if (partition->leader < 0)
+        return "offline";
+    return partition->in_sync.count < partition->replicas.count ? "under-replicated" : "ok";
+}
+
 static int add_partitions(struct mr_cli *cli, const struct mr_topic_info *topic, json_t *out,
                           struct mr_err *err)
 {
@@ -196,13 +203,13 @@ static int add_partitions(struct mr_cli *cli, const struct mr_topic_info *topic,
         const struct mr_partition_info *p = &topic->partitions[i];
         json_array_append_new(
             rows,
-            json_pack("{si so so so so so}", "partition", p->partition, "leader",
-                      p->leader < 0 ? json_null() : json_integer(p->leader), "replicas",
+            json_pack("{si ss so so so so so}", "partition", p->partition, "state", state_of(p),
+                      "leader", p->leader < 0 ? json_null() : json_integer(p->leader), "replicas",
                       ids_to_json(p->replicas), "in_sync", ids_to_json(p->in_sync), "start_offset",
                       offset_to_json(starts, i), "end_offset", offset_to_json(ends, i)));
     }
     json_object_set_new(out, "partition_details", rows);
-    int rc = led && !ends ? err->code : MR_OK;
+    int rc = led && !ends && err->code != MR_ERR_OFFSET_NOT_AVAILABLE ? err->code : MR_OK;
     mr_result_free(starts);
     mr_result_free(ends);
     return rc;
@@ -244,7 +251,7 @@ static int run_describe(struct mr_cli *cli, MR_UNUSED void *options, struct mr_e
             putchar('\n');
             mr_print_table(json_object_get(out, "partition_details"),
                            MR_COLUMNS("partition", "leader", "replicas", "in_sync", "start_offset",
-                                      "end_offset"));
+                                      "end_offset", "state"));
         }
         json_decref(out);
         mr_result_free(topic);

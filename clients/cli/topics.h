@@ -14,7 +14,7 @@ struct mr_topic_options {
 #define MR_NEW_TOPIC_FLAGS(path)                                                                 \
     {MR_NUMBER(path partitions, "--partitions", "-p", 1, INT32_MAX, "How many partitions")},     \
         {MR_NUMBER(path replication_factor, "--replication-factor", "-r", 1, INT16_MAX,          \
-                   "How many copies of each partition")},                                        \
+                   "How many copies of each partition; the cluster chooses, up to 3")},          \
         {MR_TEXTS(path settings, "--config", "-c", "KEY=VALUE", "A topic setting; repeatable")}, \
         {MR_TEXT(path assignment, "--replica-assignment", NULL, "1:2,2:3",                       \
                  "The brokers of each partition")},                                              \
