@@ -61,11 +61,12 @@ static bool is_excused(const struct mr_sim *sim, int t)
     unsigned candidates = record->in_sync | record->eligible | record->last_known;
     if (sim->victim == MR_SIM_NOBODY)
         return false;
-    /* A leader that the controller hears is replaced only if it asks, and another is in sync. */
-    if (record->leader == sim->victim &&
-        (sim->victim_is_shunned ||
-         (!(record->in_sync & healthy) &&
-          sim->brokers[sim->victim].process.replicas[t].state.health == MR_REPLICA_CUTTING)))
+    /* Nothing deposes a leader that the controller hears, unless it asks to leave. */
+    if (record->leader == sim->victim && sim->victim_is_shunned)
+        return true;
+    /* One that does ask needs an heir, and while it is stuck in a cut none can catch up. */
+    if (record->leader == sim->victim && !((record->in_sync | record->eligible) & healthy) &&
+        sim->brokers[sim->victim].process.replicas[t].state.health == MR_REPLICA_CUTTING)
         return true;
     return __builtin_popcount(healthy) < record->min_in_sync || !(candidates & healthy) ||
            (!topic->syncs && record->leader == MR_NO_BROKER && candidates & ~healthy);
