@@ -1,5 +1,5 @@
 /* Elections and in-sync sets, as traces. A, B and C hold the one partition of "t", in that order;
- * a row is one of the failure table in docs/replication.md. */
+ * a row is one of the failure table. */
 #include <stdio.h>
 
 #include "tests/unit/world.h"
