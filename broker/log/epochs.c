@@ -17,6 +17,19 @@ int32_t mr_epochs_last(const struct mr_epochs *epochs)
     return epochs->count ? epochs->starts[epochs->count - 1].epoch : MR_NO_EPOCH;
 }
 
+int32_t mr_epochs_at(const struct mr_epochs *epochs, int64_t offset)
+{
+    size_t begun = 0;
+    for (size_t high = epochs->count; begun < high;) {
+        size_t middle = (begun + high) / 2;
+        if (epochs->starts[middle].offset <= offset)
+            begun = middle + 1;
+        else
+            high = middle;
+    }
+    return begun ? epochs->starts[begun - 1].epoch : MR_NO_EPOCH;
+}
+
 struct mr_epoch_end mr_epochs_end(const struct mr_epochs *epochs, int32_t epoch, int64_t log_end)
 {
     size_t later = epochs->count;

@@ -24,6 +24,7 @@ struct mr_epoch_end {
 void mr_epochs_note(struct mr_epochs *epochs, int32_t epoch, int64_t base_offset);
 void mr_epochs_cut(struct mr_epochs *epochs, int64_t end_offset);
 
-int32_t mr_epochs_last(const struct mr_epochs *epochs); /* Or MR_NO_EPOCH. */
+int32_t mr_epochs_last(const struct mr_epochs *epochs);               /* Or MR_NO_EPOCH. */
+int32_t mr_epochs_at(const struct mr_epochs *epochs, int64_t offset); /* Or MR_NO_EPOCH. */
 /* The greatest epoch up to the one given, or else MR_NO_EPOCH, which ends where the log starts. */
 struct mr_epoch_end mr_epochs_end(const struct mr_epochs *epochs, int32_t epoch, int64_t log_end);

@@ -216,14 +216,24 @@ int mr_range_copy(const struct mr_range *range, uint8_t *to, bool may_wait, stru
                      err);
 }
 
-/* Shortens *len to the good batches at the start of the range, and fails if there are none. */
+static bool has_its_epoch(struct mr_log *log, const uint8_t *batch)
+{
+    pthread_mutex_lock(&log->lock);
+    int32_t epoch = mr_epochs_at(&log->epochs, mr_batch_base_offset(batch));
+    pthread_mutex_unlock(&log->lock);
+    return mr_batch_leader_epoch(batch) == epoch;
+}
+
+/* Shortens *len to the good batches at the start of the range, and fails if there are none.
+ * A checksum covers neither the offset nor the leader epoch. */
 static int check_batches(const struct mr_range *range, const uint8_t *data, size_t *len,
                          struct mr_err *err)
 {
     size_t good = 0;
     for (int64_t offset = mr_batch_base_offset(data);
          good < *len && mr_batch_check_crc(data + good, *len - good, err) == MR_OK &&
-         mr_batch_base_offset(data + good) == offset;
+         mr_batch_base_offset(data + good) == offset &&
+         has_its_epoch(range->segment->log, data + good);
          good += mr_batch_size(data + good))
         offset = mr_batch_next_offset(data + good);
     if ((*len = good))

@@ -18,6 +18,8 @@ enum { READ_BYTES = 512 * 1024 };
 struct recovery {
     struct mr_disk *disk;
     struct mr_buf buf;
+    int64_t
+        known_end_offset; /* The checkpoint has the epochs of this segment's batches below it. */
 };
 
 /* A missing file is empty. */
@@ -76,12 +78,16 @@ static int find_segments(struct mr_disk *disk, struct mr_err *err)
 
 /* Takes the good batches at the front of data. Returns the size of one that continues past its
  * end, or 0 at a bad one. */
-static size_t take_batches(struct mr_segment *segment, const uint8_t *data, size_t len)
+static size_t take_batches(const struct recovery *recovery, struct mr_segment *segment,
+                           const uint8_t *data, size_t len)
 {
     int64_t now_ms = mr_wall_ms();
     for (size_t size; len >= MR_BATCH_HEADER_BYTES; data += size, len -= size) {
         size = mr_batch_size(data);
         if (mr_batch_base_offset(data) != segment->end_offset)
+            return 0;
+        if (segment->end_offset < recovery->known_end_offset &&
+            mr_batch_leader_epoch(data) != mr_epochs_at(&segment->log->epochs, segment->end_offset))
             return 0;
         if (size > len)
             return size;
@@ -103,7 +109,7 @@ static bool scan(struct recovery *recovery, struct mr_segment *segment, int fd, 
         uint8_t *data = mr_buf_reserve(&recovery->buf, len);
         if (!mr_pread_all(fd, data, len, start))
             return false;
-        need = take_batches(segment, data, len);
+        need = take_batches(recovery, segment, data, len);
         if (segment->size > segment->durable_size &&
             !mr_pwrite_all(fd, data, (size_t)(segment->size - start), start))
             return false;
@@ -119,6 +125,7 @@ static int recover_segment(struct recovery *recovery, struct mr_segment *segment
     int rc = file_size(segment, MR_SEGMENT_LOG, &file_bytes, err);
     if (rc == MR_OK && segment->filed_entry_count)
         rc = file_size(segment, MR_SEGMENT_INDEX, &index_bytes, err);
+    recovery->known_end_offset = segment->end_offset;
     if (segment->is_suspect || file_bytes < segment->size ||
         index_bytes < segment->filed_entry_count * MR_INDEX_ENTRY_BYTES)
         mr_segment_forget_batches(segment);
