@@ -97,7 +97,10 @@ static void find_ranges(struct fetch *fetch, const struct mr_view *view, bool ma
     size_t bytes = 0;
     bool enough = fetch->is_final || !fetch->part_count;
     for (struct part *part = fetch->parts; part < fetch->parts + fetch->part_count; part++) {
-        if (part == fetch->parts || part->topic != part[-1].topic) {
+        if (fetch->in->replica_id >= 0) {
+            mr_err_format(&err, MR_ERR_CLUSTER_AUTHORIZATION_FAILED,
+                          "only this cluster's brokers may fetch as replicas; use replica id -1");
+        } else if (part == fetch->parts || part->topic != part[-1].topic) {
             struct mr_id id = mr_id_from(part->topic->topic_id);
             topic = mr_view_topic(view, part->topic->name, &id, &err);
         }

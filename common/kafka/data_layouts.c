@@ -51,11 +51,11 @@ LAYOUT(forgotten_topic, forgotten_topic, STRING(name, .before = 13), UUID(topic_
 #undef T
 
 #define T Mr__FetchRequest
-LAYOUT(fetch_request, fetch_request, CONSTANT(INT32, replica_id, -1, .before = 15),
-       INT32(max_wait_ms), INT32(min_bytes), INT32(max_bytes), BOOL(read_committed),
-       INT32(session_id, .since = 7), INT32(session_epoch, .since = 7),
-       STRUCTS(topics, fetch_topic), STRUCTS(forgotten_topics, forgotten_topic, .since = 7),
-       STRING(rack, .since = 11));
+LAYOUT(fetch_request, fetch_request, INT32(replica_id, .before = 15), INT32(max_wait_ms),
+       INT32(min_bytes), INT32(max_bytes), BOOL(read_committed), INT32(session_id, .since = 7),
+       INT32(session_epoch, .since = 7), STRUCTS(topics, fetch_topic),
+       STRUCTS(forgotten_topics, forgotten_topic, .since = 7), STRING(rack, .since = 11),
+       INT32(replica_id, .since = 15, TAGGED(1)));
 #undef T
 
 #define T Mr__AbortedTransaction

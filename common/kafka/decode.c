@@ -90,6 +90,22 @@ static void read_array(struct decoder *d, const struct mr_kafka_field *f, void *
         read_value(d, f, elements + i * stride);
 }
 
+static void read_tags(struct decoder *d, const struct mr_kafka_layout *layout, void *message)
+{
+    for (uint64_t count = mr_read_uvarint(&d->r); count && !d->r.failed; count--) {
+        uint64_t tag = mr_read_uvarint(&d->r), len = mr_read_uvarint(&d->r);
+        const uint8_t *data = mr_read_bytes(&d->r, len);
+        for (const struct mr_kafka_field *f = layout->fields; f->name && !d->r.failed; f++) {
+            if (!f->tagged || f->tag != tag || !mr_kafka_has(f, d->dialect.version))
+                continue;
+            struct decoder inner = {d->to, mr_reader(data, len), d->dialect, NULL};
+            read_value(&inner, f, (char *)message + f->member);
+            if (inner.r.failed)
+                mr_reader_fail(&d->r);
+        }
+    }
+}
+
 static void *read_struct(struct decoder *d, const struct mr_kafka_layout *layout, bool bare)
 {
     void *message = mr_message_new(d->to.arena, layout->type);
@@ -98,7 +114,7 @@ static void *read_struct(struct decoder *d, const struct mr_kafka_layout *layout
             int32_t narrow;
             int64_t wide;
         } ignored;
-        if (!mr_kafka_has(f, d->dialect.version))
+        if (f->tagged || !mr_kafka_has(f, d->dialect.version))
             continue;
         if (f->count)
             read_array(d, f, message);
@@ -110,7 +126,7 @@ static void *read_struct(struct decoder *d, const struct mr_kafka_layout *layout
         }
     }
     if (d->dialect.flexible && !bare)
-        mr_kafka_skip_tags(&d->r);
+        read_tags(d, layout, message);
     return message;
 }
 

@@ -80,7 +80,7 @@ static void put_struct(const struct encoder *e, const struct mr_kafka_layout *la
                        const void *message, bool bare)
 {
     for (const struct mr_kafka_field *f = layout->fields; f->name; f++) {
-        if (!mr_kafka_has(f, e->dialect.version))
+        if (f->tagged || !mr_kafka_has(f, e->dialect.version))
             continue;
         if (f->count)
             put_array(e, f, message);

@@ -1,5 +1,6 @@
 /* A layout lists the fields of one of Kafka's structs in wire order, and says which member of a
- * protobuf-c struct each fills. Tagged fields are skipped on reading and never written. */
+ * protobuf-c struct each fills. Tagged fields are never written, and are skipped on reading
+ * unless the layout lists them. */
 #pragma once
 
 #include "common/kafka/kafka.h"
@@ -24,6 +25,9 @@ struct mr_kafka_field {
     int nullable_since;
     size_t member; /* Its offset; 0 for a number that is ignored on reading. */
     int constant;  /* What is written for that number. */
+
+    bool tagged; /* It is the start of the tagged field numbered tag. */
+    uint32_t tag;
 
     /* For arrays: */
     size_t count; /* The offset of the n_ member. */
@@ -89,6 +93,7 @@ static inline bool mr_kafka_may_be_null(const struct mr_kafka_field *field, int 
 #define STRUCTS(name, layout, ...) \
     LIST(STRUCT, layout##_type **, name, .element = &(layout), __VA_ARGS__)
 #define NULLABLE(version) .nullable = true, .nullable_since = (version)
+#define TAGGED(number) .tagged = true, .tag = (number)
 #define THROTTLE(version) CONSTANT(INT32, throttle_time_ms, 0, .since = (version))
 #define LAYOUT(name, message, ...)                                            \
     typedef T name##_type MR_UNUSED;                                          \
