@@ -45,18 +45,25 @@ static int check_assignment(const struct mr_image *image, const Mr__Assignment *
         return mr_err_set(err, MR_ERR_INVALID_REPLICA_ASSIGNMENT,
                           "a partition is assigned to %zu brokers; name from 1 to %d", count,
                           MR_MAX_REPLICAS);
+    bool has_live = false;
     for (size_t i = 0; i < count; i++) {
         int32_t id = assignment->brokers[i];
         const struct mr_broker_info *broker = mr_image_broker(image, id);
-        if (!broker || !broker->is_live)
+        if (!broker)
             return mr_err_set(err, MR_ERR_INVALID_REPLICA_ASSIGNMENT,
-                              "broker %d is %s; assign partitions to live brokers", id,
-                              broker ? "down" : "not in the cluster");
+                              "broker %d is not in the cluster; assign partitions to live brokers",
+                              id);
+        has_live |= broker->is_live;
         for (size_t j = 0; j < i; j++)
             if (assignment->brokers[j] == id)
                 return mr_err_set(err, MR_ERR_INVALID_REPLICA_ASSIGNMENT,
                                   "a partition is assigned to broker %d twice", id);
     }
+    if (!has_live)
+        return mr_err_set(
+            err, MR_ERR_INVALID_REPLICA_ASSIGNMENT,
+            "broker %d is down, and the partition has no other to lead it; include a live broker",
+            assignment->brokers[0]);
     return MR_OK;
 }
 
