@@ -518,6 +518,7 @@ TRACE(row_22_fencing_and_reports_take_one_write_each_however_many_partitions, 3)
         const struct mr_partition_info *partition = &topic->partitions[p];
         Mr__PartitionReport *report = request->reports[p];
         int slot = mr_partition_slot(partition, C);
+        MR_ASSERT(slot >= 0);
         report->topic_id = mr_id_bytes(&world->arena, &topic->id);
         report->index = p;
         report->leader_epoch = partition->leader_epoch;
