@@ -139,7 +139,7 @@ def measure(options: argparse.Namespace, results: dict) -> list[str]:
             try:
                 results["rows"][row.name] = results["rows"].get(row.name, {}) | bench.run(row)
             except Exception as error:
-                print(f"{row.name} FAILED: {error!r}".replace("\\n", "\n"))
+                print(f"{row.name} FAILED: {type(error).__name__}: {error}")
                 for system in bench.shared.values():
                     print(f"The end of {system.name}'s log:\n{system.server.log()[-2000:]}")
                 bench.close()

@@ -21,11 +21,11 @@ def idle(system: System) -> Sample:
     }
 
 
-def crash_and_restart(system: System) -> Sample:
+def crash_and_restart(system: System, **options: object) -> Sample:
     before = system.end()
     system.server.kill()
-    seconds = system.launch_until_written()
-    if (after := system.end()) < before + system.partitions:
+    seconds = system.launch_until_written(**options) + system.until_all_answer()
+    if (after := system.end()) <= before:
         raise RuntimeError(f"{before} records before the crash, but {after} after it")
     return {"restart_seconds": seconds}
 
@@ -36,8 +36,9 @@ def launch(system: System, _side: Side, _scale: float) -> Sample:
 
 def partitions(system: System, side: Side, scale: float) -> Sample:
     system.start()
-    seconds = system.create_topic(round(10_000 * scale), side.synced)
-    return {"create_seconds": seconds} | idle(system) | crash_and_restart(system)
+    seconds = system.create_topic(round(10_000 * scale), side.synced, last_only="true")
+    seconds += system.until_all_answer()
+    return {"create_seconds": seconds} | idle(system) | crash_and_restart(system, last_only="true")
 
 
 def restart(system: System, side: Side, scale: float) -> Sample:
@@ -60,11 +61,11 @@ ROWS = [
     ),
     row(
         partitions,
-        Line("10,000 partitions: create", "create_seconds", "s", target=5),
-        Line("10,000 partitions: resident memory", "idle_mb", "MB", target=10),
-        Line("10,000 partitions: idle CPU", "idle_percent", "% of a core", target=10),
-        Line("10,000 partitions: descriptors", "descriptors", ""),
-        Line("10,000 partitions: serving after `kill -9`", "restart_seconds", "s", target=10),
+        Line("10,000 empty partitions: create", "create_seconds", "s", target=5),
+        Line("10,000 empty partitions: resident memory", "idle_mb", "MB", target=10),
+        Line("10,000 empty partitions: idle CPU", "idle_percent", "% of a core", target=10),
+        Line("10,000 empty partitions: descriptors", "descriptors", ""),
+        Line("10,000 empty partitions: serving after `kill -9`", "restart_seconds", "s", target=10),
     ),
     row(restart, Line("5 GB: serving after `kill -9`", "restart_seconds", "s", target=10)),
 ]

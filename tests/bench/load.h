@@ -9,7 +9,7 @@ struct mr_load {
     const char *topic;
     int64_t port, partitions, connections, in_flight, batches, records, size;
     int64_t duration_ms, max_records, rate;
-    bool create;
+    bool create, last_only;
 };
 
 void mr_load_await(const struct mr_load *load);

@@ -231,7 +231,7 @@ void mr_load_await(const struct mr_load *load)
     int64_t start_ns = mr_clock_ns(CLOCK_MONOTONIC), now_ns;
     printf("\n");
     fflush(stdout);
-    for (int64_t partition = 0;;) {
+    for (int64_t partition = load->last_only ? load->partitions - 1 : 0;;) {
         struct mr_link link;
         if (mr_link_try_open(&link, load->port) &&
             (!load->create || ask_for_topic(&link, load->topic)))
@@ -240,7 +240,7 @@ void mr_load_await(const struct mr_load *load)
         mr_link_close(&link);
         if (partition == load->partitions)
             break;
-        if (now_ns - start_ns > 2 * (int64_t)TIMEOUT_MS * 1000000)
+        if (now_ns - start_ns > 4 * (int64_t)TIMEOUT_MS * 1000000)
             mr_fatal("partition %" PRId64 " takes no write", partition);
         /* A pause of 1% of the wait so far keeps the error at 1%, and the broker undisturbed. */
         usleep((useconds_t)MR_MAX(100, (now_ns - start_ns) / 100000));

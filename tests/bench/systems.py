@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -64,7 +65,10 @@ class System:
     def close(self) -> None:
         for server in (*self.brokers, *self.helpers.values()):
             server.kill()
-        shutil.rmtree(self.home)
+        folders = [Path(folder) for folder, inner, _ in os.walk(self.home) if not inner]
+        with ThreadPoolExecutor(16) as pool:  # Each unlink can wait for the disk.
+            list(pool.map(shutil.rmtree, folders))
+        shutil.rmtree(self.home, ignore_errors=True)  # It may have been among them.
         os.sync()
 
     @property
@@ -87,8 +91,8 @@ class System:
         admin.list_topics(timeout=60)
         return admin
 
-    def create_topic(self, partitions: int, synced: bool) -> float:
-        """Returns the seconds until every partition has acknowledged a write."""
+    def create_topic(self, partitions: int, synced: bool, **options: object) -> float:
+        """Returns the seconds until the load's await, given the options, is done."""
         self.topics_made += 1
         self.partitions = partitions
         counts = [*range(PARTITIONS_A_CALL, partitions, PARTITIONS_A_CALL), partitions]
@@ -99,7 +103,7 @@ class System:
         for count in counts[1:]:
             more = NewPartitions(self.topic, count)
             admin.create_partitions([more], operation_timeout=60)[self.topic].result()
-        return self.load("await")["clock"] - start
+        return self.load("await", **options)["clock"] - start
 
     def _segments(self) -> list[Path]:
         """The topic's, leaving out those of Kafka's internal topics."""
@@ -136,7 +140,7 @@ class System:
         return json.loads(run(*self._load_command(command, **options), timeout=300).stdout)
 
     def launch_until_written(self, **options: object) -> float:
-        """Returns the seconds from launch until every partition has acknowledged a write."""
+        """Returns the seconds from launch until the load's await, given the options, is done."""
         return self.until_written(self.server.launch, **options)
 
     def until_written(self, event: Callable[[], None], **options: object) -> float:
@@ -152,6 +156,13 @@ class System:
         if not result:
             raise RuntimeError(f"{self.name} took no write:\n{self.server.log()}")
         return json.loads(result)["clock"] - start
+
+    def until_all_answer(self) -> float:
+        """Returns the seconds until every partition gives its end offset."""
+        start = time.monotonic()
+        command = self._load_command("end")
+        wait_for(lambda: run(*command, check=False).returncode == 0, "every partition", 300)
+        return time.monotonic() - start
 
     def end(self) -> int:
         return int(self.load("end")["records"])
