@@ -121,16 +121,14 @@ class System:
 
     @contextmanager
     def new_topic(self, partitions: int, synced: bool) -> Iterator[None]:
+        """A failure leaves the topic, since the whole broker is then thrown away."""
         self.create_topic(partitions, synced)
-        try:
-            yield
-        finally:
-            if self.server.running:
-                admin = self.admin()
-                for deletion in admin.delete_topics(self.topics, operation_timeout=60).values():
-                    deletion.result()
-                wait_for(lambda: not self._segments(), f"{self.name} to delete the topic's files")
-                os.sync()
+        yield
+        admin = self.admin()
+        for deletion in admin.delete_topics(self.topics, operation_timeout=60).values():
+            deletion.result()
+        wait_for(lambda: not self._segments(), f"{self.name} to delete the topic's files")
+        os.sync()
 
     def _load_command(self, command: str, **options: object) -> list[str]:
         where = {"port": self.server.port, "topic": self.topic, "partitions": self.partitions}
