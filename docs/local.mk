@@ -1,4 +1,5 @@
-dist_doc_DATA = %D%/architecture.md %D%/cli.md %D%/cluster.md %D%/configuration.md \
+dist_doc_DATA = %D%/architecture.md %D%/cli.md %D%/zookeeper.md \
+	%D%/cluster.md %D%/configuration.md \
 	%D%/development.md %D%/library.md %D%/operations.md %D%/performance.md %D%/protocol.md \
 	%D%/replication.md
 

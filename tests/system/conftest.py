@@ -12,7 +12,7 @@ import pytest
 from harness import Broker, Cluster, Kafka, ZooKeeper
 
 pytest.register_assert_rewrite(
-    "batches", "checker", "expect", "kafka_client", "kafka_codec", "replicas"
+    "batches", "checker", "expect", "kafka_client", "kafka_codec", "replicas", "traffic"
 )
 
 from kafka_client import Client  # noqa: E402

@@ -122,6 +122,16 @@ def test_a_topic_is_created_grown_configured_and_deleted(anywhere, topic):
     cli("topics", "delete", topic, "--if-exists")
 
 
+def test_electing_the_leader_that_there_is_changes_nothing(anywhere, topic):
+    anywhere("topics", "create", topic, "--partitions", 2)
+    anywhere("produce", topic, input=b"a\n")
+    for words, partitions in [((), [0, 1]), (("--partition", 1, "--accept-loss"), [1])]:
+        rows = anywhere.json("topics", "elect", topic, *words)
+        assert [(r["partition"], r["outcome"]) for r in rows] == [
+            (n, "unchanged") for n in partitions
+        ]
+
+
 def test_cluster_shows_who_leads_what(cluster, cleanup, topic):
     cli = Shell(cluster, cleanup)
     before = cli.json("cluster")
