@@ -125,8 +125,8 @@ class Nemesis:
 
     @fault
     def power_cut(self, *servers):
-        self.site.cut_power(*servers)
-        yield
+        with self.site.powerless(*servers):
+            yield
         for server in servers:
             server.launch()
 

@@ -51,8 +51,9 @@ class Machine(Mounts):
 
     def plug_in(self, number):
         self.host = f"{SUBNET}.{number}"
+        self.switch_port = f"port{number}"
         cable = f"type veth peer name eth0 netns {self.pid}"
-        ip([], f"link add port{number} up master switch {cable}")
+        ip([], f"link add {self.switch_port} up master switch {cable}")
         ip(self.enter, f"address add {self.host}/24 dev eth0", "link set eth0 up", "link set lo up")
         self.nft(FIREWALL)
 
@@ -148,15 +149,20 @@ class Site:
             adds = [f"add element ip wall unheard {{ {host} }}" for host in unheard]
             self.machines[server].nft("\n".join(["flush set ip wall unheard", *adds, ""]))
 
-    def cut_power(self, *servers):
-        """They stop at one instant, no peer sees a connection close, and unsynced data is gone."""
+    @contextlib.contextmanager
+    def powerless(self, *servers):
+        """They stop at one instant, fall silent, and lose what was not synced. Start them after."""
+        ports = [self.machines[server].switch_port for server in servers]
         for server in servers:
             server.send_signal(signal.SIGSTOP)
-        with self.isolated(*servers):
-            for server in servers:
-                server.kill()
-            for server in servers:
-                self.machines[server].run("ss", "--kill", "--tcp", "state", "connected")
+        ip([], *(f"link set {port} down" for port in ports))
         for server in servers:
+            server.kill()
             if server in self.disks:
                 self.disks[server].cut_power()
+        yield
+        ip([], *(f"link set {port} up" for port in ports))
+
+    def cut_power(self, *servers):
+        with self.powerless(*servers):
+            pass
