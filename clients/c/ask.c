@@ -107,9 +107,13 @@ struct mr_response *mr_ask(struct mr_client *client, const struct mr_question *q
         return NULL;
     struct mr_backoff backoff = {0};
     struct mr_response *response;
-    do
-        response = try_once(client, question, deadline_ms, err);
-    while (!response && may_retry(client, &backoff, deadline_ms, err));
+    struct mr_err earlier = {0};
+    while (!(response = try_once(client, question, deadline_ms, err)) &&
+           may_retry(client, &backoff, deadline_ms, err))
+        earlier = *err;
+    /* A try that the deadline cut short does not show the cause, and its outcome is unknown. */
+    if (!response && earlier.code && earlier.code != err->code && mr_now_ms() >= deadline_ms)
+        mr_err_format(err, err->code, "%.400s; a last try got no answer in time", earlier.message);
     return response;
 }
 

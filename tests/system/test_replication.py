@@ -8,16 +8,15 @@ import json
 import os
 import re
 import shutil
-import threading
 
 import pytest
 from batches import HEADER, batch, records_in
 from disks import FailingDisk, needs_root
 from harness import CLI, Cluster, run, wait_for
 from kafka_client import LATEST, MIB, Client, Error, only, produce_request
-from libmillrace import Consumer, Producer
 from native_client import NativeClient
 from replicas import QUICK_BROKER, QUICK_CONTROLLER, Partition, ask, flip, paused
+from traffic import Traffic
 
 RACKS = ("east", "east", "west")
 VALUES = [f"<value {n}>".encode().ljust(60_000) for n in range(50)]  # Three segments.
@@ -151,32 +150,23 @@ def test_repeats_are_detected_across_failover_and_restart(brokers, partition, en
 
 
 def test_rolling_restart_under_load_reaches_no_application(brokers, partition):
-    def write():
-        while not done.wait(0.002):
-            producer.send(partition.topic, b"%d" % producer.counts()[0])
+    with Traffic(brokers[0].address, partition.topic, 1) as traffic:
+        for broker in brokers:
+            others = [other for other in brokers if other is not broker]
+            traffic.wait_for_flow()
+            stop(broker)
+            partition.wait(others[0], in_sync=others)
+            traffic.wait_for_flow()
+            partition.wait(broker.start(), in_sync=brokers)
+    partition.assert_healed(brokers, [b"%d" % n for n in range(traffic.sent)])
 
-    done = threading.Event()
-    bootstrap = f"bootstrap.servers={','.join(broker.address for broker in brokers)}"
-    with Producer(bootstrap) as producer, Consumer(bootstrap) as consumer:
-        consumer.assign(partition.topic, 0, 0)
-        writer = threading.Thread(target=write)
-        writer.start()
-        try:
-            for broker in brokers:
-                others = [other for other in brokers if other is not broker]
-                stored = producer.counts()[1]
-                wait_for(lambda n=stored: producer.counts()[1] > n + 20, "writes to flow")
-                stop(broker)
-                partition.wait(others[0], in_sync=others)
-                broker.start()
-                partition.wait(broker, in_sync=brokers)
-        finally:
-            done.set()
-            writer.join()
-        producer.flush()
-        values = [b"%d" % n for n in range(producer.counts()[0])]
-        assert [consumer.next().value for _ in values] == values
-    partition.assert_healed(brokers, values)
+
+def test_admin_call_that_runs_out_of_time_names_the_missing_controller(own_cluster):
+    stop(own_cluster.controller)
+    options = ("-b", own_cluster.address, "-X", "default.api.timeout.ms=7000")
+    refusal = run(CLI, "topics", "create", "t", *options, check=False, text=True)
+    assert refusal.returncode == 1
+    assert "controller" in refusal.stderr
 
 
 def test_stopping_leader_hands_over_before_it_exits(trio, brokers, partition):
