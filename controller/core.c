@@ -150,7 +150,8 @@ static int take_heartbeat(struct mr_core *core, struct mr_plan *plan, struct mr_
     if (!in->broker || in->broker->id < 0)
         return mr_err_set(&call->err, MR_ERR_INVALID_REQUEST, "the heartbeat names no broker");
     struct peer *peer = find_peer(core, in->broker->id);
-    if (mr_plan_admit(plan, in, peer && peer->connection, &call->err) != MR_OK)
+    if (mr_plan_admit(plan, in, call->joined_version, peer && peer->connection, &call->err) !=
+        MR_OK)
         return call->err.code;
     if (plan->broker && core->config.say)
         core->config.say("INFO", "%s broker %d at %s:%d",

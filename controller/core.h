@@ -23,6 +23,7 @@ struct mr_call {
     void *in, *out;
     struct mr_arena *arena; /* For what out points to. */
     struct mr_err err;      /* If its code is set, this is the answer in place of out. */
+    int64_t joined_version; /* That of mr_core_image when the connection sent its Join. */
 
     int64_t version; /* The answer rests on this one. */
     int64_t due_ms;  /* Until then, the decision may wait for news. */

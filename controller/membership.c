@@ -125,8 +125,8 @@ static int check_disk(const struct mr_image *image, const Mr__BrokerRecord *aski
     return MR_OK;
 }
 
-int mr_plan_admit(struct mr_plan *plan, const Mr__BrokerHeartbeatRequest *in, bool is_heard,
-                  struct mr_err *err)
+int mr_plan_admit(struct mr_plan *plan, const Mr__BrokerHeartbeatRequest *in,
+                  int64_t joined_version, bool is_heard, struct mr_err *err)
 {
     const struct mr_image *image = plan->image;
     if (check_cluster(image, in, err) != MR_OK)
@@ -141,6 +141,11 @@ int mr_plan_admit(struct mr_plan *plan, const Mr__BrokerHeartbeatRequest *in, bo
                           "a newer process, at %s, has taken over broker id %d; give each broker "
                           "an id and a data directory of its own",
                           mr_address_text(&known->address).text, known->id);
+    /* It may be a dead process's, with old news of its disk. Only a live one can connect again. */
+    if (known && !is_same && joined_version < known->epoch)
+        return mr_err_set(err, MR_ERR_REQUEST_TIMED_OUT,
+                          "another process took broker id %d after this connection was made",
+                          known->id);
     if (check_disk(image, in->broker, is_heard, err) != MR_OK)
         return mr_err_failed(err);
 

@@ -56,7 +56,7 @@ void mr_plan_review(struct mr_plan *plan, const bool *is_steady);
 /* Drafts nothing if the heartbeat has no news. is_heard says whether the process that has the
  * id now is in touch. A retriable error means that the broker should ask again. */
 MR_MUST_USE int mr_plan_admit(struct mr_plan *plan, const Mr__BrokerHeartbeatRequest *in,
-                              bool is_heard, struct mr_err *err);
+                              int64_t joined_version, bool is_heard, struct mr_err *err);
 void mr_plan_fence(struct mr_plan *plan, const struct mr_broker_info *broker);
 
 /* The rest is what those share. */

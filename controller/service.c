@@ -16,6 +16,11 @@ struct mr_service {
     struct mr_timer step_timer;
 };
 
+/* The data of a session that has shown the secret. */
+struct member {
+    int64_t joined_version;
+};
+
 struct pending {
     struct mr_call call;
     struct mr_request *request;
@@ -75,8 +80,14 @@ static bool is_secret(const struct mr_service *service, ProtobufCBinaryData show
 static int check_access(struct mr_service *service, struct mr_request *request, struct mr_err *err)
 {
     void **joined = mr_session_data(request->session);
-    if (request->head.api == MR_API_OF(JOIN))
-        *joined = is_secret(service, ((Mr__JoinRequest *)request->in)->secret) ? service : NULL;
+    if (request->head.api == MR_API_OF(JOIN)) {
+        free(*joined);
+        *joined = NULL;
+        if (is_secret(service, ((Mr__JoinRequest *)request->in)->secret)) {
+            struct member *member = *joined = MR_NEW(struct member);
+            member->joined_version = service->core ? mr_core_image(service->core)->version : 0;
+        }
+    }
     if (!*joined)
         return mr_err_set(err, MR_ERR_CLUSTER_AUTHORIZATION_FAILED,
                           "this is a controller, which serves only its own cluster's brokers; "
@@ -96,12 +107,14 @@ static void handle(struct mr_request *request)
         mr_request_reply(request);
     } else {
         struct pending *pending = MR_ARENA_NEW(&request->arena, struct pending, 1);
+        const struct member *member = *mr_session_data(request->session);
         pending->request = request;
         pending->call = (struct mr_call){.api = request->head.api,
                                          .connection = request->session,
                                          .in = request->in,
                                          .out = request->out,
-                                         .arena = &request->arena};
+                                         .arena = &request->arena,
+                                         .joined_version = member->joined_version};
         mr_core_call(service->core, &pending->call, mr_now_ms());
         step_soon(service);
     }
@@ -110,6 +123,7 @@ static void handle(struct mr_request *request)
 static void on_session_closed(void *context, struct mr_session *session)
 {
     struct mr_service *service = context;
+    free(*mr_session_data(session));
     if (service->core) {
         mr_core_disconnected(service->core, session);
         step_soon(service);

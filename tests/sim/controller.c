@@ -86,11 +86,19 @@ struct mr_sim_call *mr_sim_call_new(struct mr_sim *sim, mr_api api, void *reques
     return call;
 }
 
+void mr_sim_on_join(struct mr_sim *sim, const struct mr_sim_event *event)
+{
+    const struct mr_core *core = controller_at(sim, event->node)->core;
+    event->connection->joined_version = core ? mr_core_image(core)->version : 0;
+    mr_sim_send(sim, event->connection, event->node, MR_EVENT(mr_sim_on_joined, .error = !core));
+}
+
 void mr_sim_on_call(struct mr_sim *sim, const struct mr_sim_event *event)
 {
     struct mr_core *core = controller_at(sim, event->node)->core;
     struct mr_sim_call *call = event->call;
     call->call.connection = call->connection = event->connection;
+    call->call.joined_version = event->connection ? event->connection->joined_version : 0;
     if (core) {
         mr_core_call(core, &call->call, clock_ms(sim, event->node));
         mr_sim_step_controller(sim, event->node);

@@ -49,6 +49,7 @@ static void hang_up(struct mr_sim *sim, int id)
     if (process->link)
         mr_sim_hang_up(sim, process->link, id);
     process->link = NULL;
+    process->is_joined = false;
     process->heartbeats = 0;
 }
 
@@ -63,7 +64,17 @@ static void dial(struct mr_sim *sim, int id)
     if (process->controller == MR_SIM_NOBODY)
         return;
     process->link = mr_sim_dial(sim, id, process->controller, on_closed, mr_sim_on_link_closed);
-    send_heartbeat(sim, id);
+    process->silent_ticks = 0;
+    mr_sim_send(sim, process->link, id, MR_EVENT(mr_sim_on_join));
+}
+
+void mr_sim_on_joined(struct mr_sim *sim, const struct mr_sim_event *event)
+{
+    sim->brokers[event->node].process.is_joined = !event->error;
+    if (event->error)
+        hang_up(sim, event->node);
+    else
+        send_heartbeat(sim, event->node);
 }
 
 void mr_sim_on_controller_news(struct mr_sim *sim, const struct mr_sim_event *event)
@@ -104,7 +115,9 @@ void mr_sim_on_heartbeat_reply(struct mr_sim *sim, const struct mr_sim_event *ev
     } else if (mr_code_is_retriable(event->error)) {
         hang_up(sim, id);
     } else {
-        MR_REACHED(sim, DISPLACED);
+        MR_REQUIRE(sim, !sim->brokers[id].process.image,
+                   "T2: broker %d is told to stop, though no later process has started", id);
+        MR_REACHED(sim, TURNED_AWAY);
         mr_sim_crash(sim, id, true);
     }
 }
@@ -125,7 +138,7 @@ void mr_sim_set_leaving(struct mr_sim *sim, int id, bool is_leaving)
         return;
     MR_TRACE(sim, id, is_leaving ? "asks to leave" : "asks to stay");
     process->self.is_leaving = is_leaving;
-    if (process->link)
+    if (process->is_joined)
         send_heartbeat(sim, id);
 }
 
@@ -134,7 +147,7 @@ void mr_sim_report(struct mr_sim *sim, int id, int topic)
     struct mr_sim_process *process = &sim->brokers[id].process;
     struct mr_log_state log = mr_sim_log_state(sim, id, topic);
     struct mr_report report = mr_replica_report(&process->replicas[topic].state, &log);
-    if (report.kind == MR_REPORT_NOTHING || !process->link)
+    if (report.kind == MR_REPORT_NOTHING || !process->is_joined)
         return;
     if (report.kind == MR_REPORT_IN_SYNC)
         MR_TRACE(sim, id, "%s: proposes in sync %s at partition epoch %d", sim->topics[topic].name,

@@ -26,6 +26,10 @@ DRAFT = "controller/draft.c"
 
 # The file, and then each text to replace with its replacement. White space matches any other.
 MUTANTS = {
+    "T2-row18-late-heartbeat-of-a-dead-process-is-admitted": (
+        MEMBERSHIP,
+        {"joined_version < known->epoch": "false"},
+    ),
     "T3-row01-commits-below-the-minimum": (
         REPLICA,
         {"if (!mr_replica_has_quorum(replica))": "if (false)"},

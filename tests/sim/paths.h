@@ -32,7 +32,7 @@
     X(LOST_COMMITTED, "a replica lost its copy of committed records")         \
     X(FOUND_ROT, "a running broker found rot")                                \
     X(REFILLED, "a replica that had lost records came back in sync")          \
-    X(DISPLACED, "a broker was refused, and restarted")                       \
+    X(TURNED_AWAY, "a new disk was refused while the old one seemed in use")  \
     X(FAILOVER, "a controller loaded the log of an earlier one")              \
     X(FENCED_WRITE, "ZooKeeper refused a deposed controller's write")         \
     X(UNKNOWN_WRITE, "a controller resigned with a write in flight")          \

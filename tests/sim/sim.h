@@ -33,6 +33,7 @@ struct mr_sim_connection {
         bool is_closed;
         mr_sim_handler *on_closed; /* Or NULL. */
     } ends[2];
+    int64_t joined_version; /* If it leads to a controller. */
     int waking_ms; /* How long after a pause it is read, so that connections overtake each other. */
     struct mr_sim_connection *next;
 };
@@ -108,7 +109,7 @@ struct mr_sim_broker {
         struct mr_sim_replica replicas[MR_SIM_TOPICS];
         struct mr_sim_connection *leaders[MR_SIM_BROKERS], *link;
         int controller, term, heartbeats, silent_ticks, busy_ticks, stopping_ticks;
-        bool is_syncing, is_stopping;
+        bool is_joined, is_syncing, is_stopping;
     } process;
 };
 
@@ -250,7 +251,7 @@ struct mr_sim_call {
 };
 struct mr_sim_call *mr_sim_call_new(struct mr_sim *sim, mr_api api, void *request);
 void mr_sim_operate(struct mr_sim *sim, mr_api api, void *request); /* It may well be lost. */
-mr_sim_handler mr_sim_on_call, mr_sim_on_link_closed, mr_sim_on_node_gone;
+mr_sim_handler mr_sim_on_join, mr_sim_on_call, mr_sim_on_link_closed, mr_sim_on_node_gone;
 mr_sim_handler mr_sim_on_lock_news, mr_sim_on_granted, mr_sim_on_written;
 void mr_sim_start_controller(struct mr_sim *sim, int node);
 void mr_sim_resign(struct mr_sim *sim, int node);
@@ -258,7 +259,7 @@ void mr_sim_claim(struct mr_sim *sim, int node);
 void mr_sim_step_controller(struct mr_sim *sim, int node);
 
 /* link.c */
-mr_sim_handler mr_sim_on_controller_news, mr_sim_on_heartbeat_reply;
+mr_sim_handler mr_sim_on_controller_news, mr_sim_on_joined, mr_sim_on_heartbeat_reply;
 void mr_sim_tick_link(struct mr_sim *sim, int id);
 void mr_sim_set_leaving(struct mr_sim *sim, int id, bool is_leaving);
 void mr_sim_report(struct mr_sim *sim, int id, int topic);

@@ -164,6 +164,22 @@ TEST(process_on_the_same_disk_takes_over_at_once_and_the_old_one_must_stop)
     mr_world_free(world);
 }
 
+TEST(late_first_heartbeat_does_not_displace_a_later_process)
+{
+    struct mr_world *world = three_with_a_topic();
+    mr_world_kill(world, 1);
+    struct mr_world_broker *earlier = mr_world_launch(world, 3, 1, 1);
+    earlier->is_frozen = true;
+    struct mr_world_broker *later = mr_world_start(world, 1, 1, 1);
+    int64_t version = mr_core_image(world->core)->version;
+    earlier->is_frozen = false;
+    mr_world_settle(world);
+    assert_refused(earlier, MR_ERR_REQUEST_TIMED_OUT, "after this connection was made");
+    ck_assert_int_eq(later->refusal.code, MR_OK);
+    ck_assert_int_eq(mr_core_image(world->core)->version, version);
+    mr_world_free(world);
+}
+
 TEST(id_goes_to_another_disk_only_when_free)
 {
     struct mr_world *world = three_with_a_topic();

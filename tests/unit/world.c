@@ -51,12 +51,15 @@ void mr_world_free(struct mr_world *world)
 }
 
 static struct mr_world_call *submit(struct mr_world *world, mr_api api, void *request,
-                                    const void *connection)
+                                    const void *connection, int64_t joined_version)
 {
     struct mr_world_call *call = MR_ARENA_NEW(&world->arena, struct mr_world_call, 1);
-    call->call = (struct mr_call){api, connection, request,
+    call->call = (struct mr_call){api,
+                                  connection,
+                                  request,
                                   mr_message_new(&world->arena, mr_response_type(api)),
-                                  .arena = &world->arena};
+                                  .arena = &world->arena,
+                                  .joined_version = joined_version};
     mr_core_call(world->core, &call->call, world->now_ms);
     return call;
 }
@@ -70,6 +73,7 @@ static bool run_broker(struct mr_world *world, struct mr_world_broker *broker)
     broker->heartbeat = NULL;
     if (last && last->call.err.code) {
         broker->refusal = last->call.err;
+        broker->joined_version = mr_core_image(world->core)->version; /* It connects again. */
         return false;
     }
     if (last) {
@@ -90,7 +94,8 @@ static bool run_broker(struct mr_world *world, struct mr_world_broker *broker)
     request->clean_process_id = mr_id_bytes(&world->arena, &broker->clean_process_id);
     request->damaged = &broker->damaged;
     request->n_damaged = broker->damaged != NULL;
-    broker->heartbeat = submit(world, MR_API_OF(BROKER_HEARTBEAT), request, broker);
+    broker->heartbeat =
+        submit(world, MR_API_OF(BROKER_HEARTBEAT), request, broker, broker->joined_version);
     return true;
 }
 
@@ -147,7 +152,8 @@ struct mr_world_broker *mr_world_launch(struct mr_world *world, int slot, int32_
 {
     struct mr_world_broker *broker = &world->brokers[slot];
     mr_image_release(broker->image);
-    *broker = (struct mr_world_broker){.self = {.id = id,
+    *broker = (struct mr_world_broker){.joined_version = mr_core_image(world->core)->version,
+                                       .self = {.id = id,
                                                 .address = {"host", 9000 + slot},
                                                 .rack = "rack",
                                                 .process_id = draw(world),
@@ -175,7 +181,7 @@ void mr_world_kill(struct mr_world *world, int slot)
 
 struct mr_world_call *mr_world_call(struct mr_world *world, mr_api api, void *request)
 {
-    struct mr_world_call *call = submit(world, api, request, world);
+    struct mr_world_call *call = submit(world, api, request, world, 0);
     mr_world_settle(world);
     return call;
 }

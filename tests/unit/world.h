@@ -17,6 +17,7 @@ struct mr_world_broker {
     Mr__PartitionName *damaged;   /* Or NULL. */
     const struct mr_image *image; /* NULL while its process is not running. */
     struct mr_world_call *heartbeat;
+    int64_t joined_version;
     bool is_frozen;
     struct mr_err refusal; /* It sends no more heartbeats while this is set. */
 };
