@@ -1,5 +1,7 @@
 #include "broker/api/wait.h"
 
+#include "common/proto/native.h"
+
 static void finish(struct mr_task *task)
 {
     struct mr_wait *wait = MR_CONTAINER(task, struct mr_wait, task);
@@ -127,9 +129,29 @@ static void call_controller(struct mr_task *task)
                             &(struct mr_err){MR_ERR_NOT_CONTROLLER, "the broker is stopping"});
 }
 
+/* A request that the controller cannot decode would cost the broker its link, and one that came in
+ * Kafka's protocol takes more memory there than it did here. */
+static int check_fits(ProtobufCMessage *body, struct mr_err *err)
+{
+    enum { ENVELOPE_BYTES = 4096 };
+    struct mr_buf packed = {0};
+    struct mr_arena arena = {0};
+    mr_message_pack(body, &packed);
+    struct mr_decoding to = {&arena, mr_server_max_decoded_bytes(packed.len) - ENVELOPE_BYTES};
+    int rc = mr_message_unpack(to, body->descriptor, packed.data, packed.len, &(void *){0}, err);
+    mr_arena_free(&arena);
+    mr_buf_free(&packed);
+    return rc == MR_OK ? MR_OK
+                       : mr_err_set(err, rc, "the request is too large; ask for less at once");
+}
+
 void mr_forward(struct mr_request *request, mr_api api, void *body, mr_forwarded_fn *done)
 {
     struct forwarded *call = MR_ARENA_NEW(&request->arena, struct forwarded, 1);
     *call = (struct forwarded){request, api, body, done, .task.run = call_controller};
-    mr_loop_post(mr_worker_of(request)->services->control_loop, &call->task);
+    struct mr_err err;
+    if (check_fits(body, &err) != MR_OK)
+        on_controller_reply(call, NULL, &err);
+    else
+        mr_loop_post(mr_worker_of(request)->services->control_loop, &call->task);
 }

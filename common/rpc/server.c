@@ -199,6 +199,11 @@ static bool may_start(const struct mr_session *session, const uint8_t *frame, si
            mr_load16(frame + MR_KAFKA_HEADER_BYTES) == MR_API_OF(PRODUCE) - MR_API_FIRST;
 }
 
+size_t mr_server_max_decoded_bytes(size_t frame_bytes)
+{
+    return MR_MIN(MAX_ARENA_BYTES, 65536 + 128 * frame_bytes);
+}
+
 static bool on_frame(void *owner, uint8_t *frame, size_t len)
 {
     struct mr_session *session = owner;
@@ -217,7 +222,7 @@ static bool on_frame(void *owner, uint8_t *frame, size_t len)
                                    .context = config->context,
                                    .session = session};
     mr_arena_init(&request->arena, pending->storage, sizeof pending->storage);
-    struct mr_decoding to = {&request->arena, MR_MIN(MAX_ARENA_BYTES, 65536 + 128 * len)};
+    struct mr_decoding to = {&request->arena, mr_server_max_decoded_bytes(len)};
     struct mr_err err;
     int rc = request->is_kafka ? mr_kafka_read_request(to, frame, &request->head, &err)
                                : mr_native_read_request(to, frame, &request->head, &err);

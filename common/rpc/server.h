@@ -48,6 +48,8 @@ struct mr_server *mr_server_new(const struct mr_server_config *config);
 void mr_server_adopt(struct mr_server *server, int fd); /* The socket must not block. */
 /* Closes every connection. Requests that wait may be answered afterwards. Accepts NULL. */
 void mr_server_free(struct mr_server *server);
+/* A request that takes more memory than this to decode is refused. */
+size_t mr_server_max_decoded_bytes(size_t frame_bytes);
 
 void mr_session_close(struct mr_session *session);
 const char *mr_session_peer(const struct mr_session *session); /* HOST:PORT */

@@ -233,6 +233,15 @@ def test_clients_that_vanish_with_requests_waiting(broker):
     wait_for(lambda: descriptors(broker) < before + 10, "the connections to be closed")
 
 
+def test_request_too_large_for_the_controller_is_refused(broker):
+    count = 1_500_000
+    elect_leaders = struct.pack(">hhih", 43, 0, 1, -1) + struct.pack(">ih1si", 1, 1, b"t", count)
+    with Connection(broker.address) as connection:
+        connection.socket.sendall(framed(elect_leaders + bytes(4 * count + 4)))
+        reply = connection.socket.recv(29, socket.MSG_WAITALL)
+    assert struct.unpack(">iih", reply[19:]) == (count, 0, Error.INVALID_REQUEST)
+
+
 def test_clients_text_cannot_forge_a_log_line(broker):
     forged = "x\nFORGED \x1b[31m"
     with Client(broker.address) as client:
