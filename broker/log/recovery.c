@@ -107,8 +107,8 @@ static bool scan(struct recovery *recovery, struct mr_segment *segment, int fd, 
         int64_t start = segment->size;
         size_t len = MR_MIN(MR_MAX(need, READ_BYTES), (size_t)(file_bytes - start));
         uint8_t *data = mr_buf_reserve(&recovery->buf, len);
-        if (!mr_pread_all(fd, data, len, start))
-            return false;
+        if (!mr_pread_all(fd, data, len, start)) /* A bad sector is damage like any other. */
+            return errno == EIO && start < segment->durable_size;
         need = take_batches(recovery, segment, data, len);
         if (segment->size > segment->durable_size &&
             !mr_pwrite_all(fd, data, (size_t)(segment->size - start), start))

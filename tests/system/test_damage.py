@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 from batches import SOME_TIME, Record, batch, records_in
+from disks import needs_root
 from expect import refused_start
 from kafka_client import MIB, Client, Error, only
 
@@ -107,6 +108,20 @@ def test_lost_records_are_reported_and_other_topics_go_on(own_broker, folder, ha
         assert own_broker.stop() == 0
         assert folder.name in own_broker.log()
     assert all(path.read_bytes().startswith(data) for path, data in left.items())
+
+
+@needs_root
+def test_unreadable_segment_takes_only_its_partition_offline(own_broker, folder):
+    own_broker.kill()
+    segment = segments(folder)[-1]
+    size = segment.stat().st_size
+    trace = ["strace", "-D", "-o", os.devnull, "-P", segment]
+    own_broker.wrapper = [*trace, "-e", "inject=pread64:error=EIO"]
+    with Client(own_broker.start().address) as client:
+        assert client.fetch("hurt", 0).error_code == Error.STORAGE_ERROR
+        assert client.values("whole") == [b"fine"]
+    assert f"{segment.name} is damaged" in own_broker.log()
+    assert segment.stat().st_size == size
 
 
 def test_damage_inside_the_journal_is_not_taken_for_its_end(own_broker, folder):
