@@ -73,9 +73,14 @@ int64_t mr_log_start_offset(const struct mr_log *log)
 
 struct mr_segment *mr_log_segment(struct mr_log *log, int64_t base_offset)
 {
-    size_t at = log->segment_count;
-    while (at && log->segments[at - 1]->base_offset > base_offset)
-        at--;
+    size_t at = 0;
+    for (size_t end = log->segment_count; at < end;) {
+        size_t middle = (at + end) / 2;
+        if (log->segments[middle]->base_offset <= base_offset)
+            at = middle + 1;
+        else
+            end = middle;
+    }
     if (at && log->segments[at - 1]->base_offset == base_offset)
         return log->segments[at - 1];
     MR_PUSH(log->segments, log->segment_count, NULL);

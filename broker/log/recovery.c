@@ -18,8 +18,9 @@ enum { READ_BYTES = 512 * 1024 };
 struct recovery {
     struct mr_disk *disk;
     struct mr_buf buf;
-    int64_t
-        known_end_offset; /* The checkpoint has the epochs of this segment's batches below it. */
+    bool found_damage;
+    /* The checkpoint has the epochs of this segment's batches below it. */
+    int64_t known_end_offset;
 };
 
 /* A missing file is empty. */
@@ -188,8 +189,8 @@ static int recover_log(struct recovery *recovery, struct mr_log *log, struct mr_
     if (rc != MR_ERR_CORRUPT_MESSAGE)
         return rc;
     log->damage = mr_strdup(err->message);
-    /* Checkpoints pass a damaged log by, so what the journal gave it is synced here. */
-    return syncfs(log->disk->dir_fd) == 0 ? MR_OK : mr_err_errno(err, "sync");
+    recovery->found_damage = true;
+    return MR_OK;
 }
 
 static int open_journal(struct mr_disk *disk, struct mr_err *err)
@@ -245,6 +246,9 @@ int mr_disk_recover(struct mr_disk *disk, bool is_new, struct mr_err *err)
         rc = find_segments(disk, err);
     for (struct mr_log *log = disk->logs; rc == MR_OK && log; log = log->listed.next)
         rc = recover_log(&recovery, log, err);
+    /* Checkpoints pass a damaged log by, so what the journal gave it is synced here. */
+    if (rc == MR_OK && recovery.found_damage && syncfs(disk->dir_fd) != 0)
+        rc = mr_err_errno(err, "sync");
     mr_buf_free(&recovery.buf);
     return rc;
 }
