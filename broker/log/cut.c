@@ -17,6 +17,23 @@ struct rewind {
     uint8_t headers[MR_INDEX_INTERVAL_BYTES + MR_BATCH_HEADER_BYTES]; /* From that entry on. */
 };
 
+/* The index and the log's end are rebuilt from these headers, and nothing has checked them. */
+static int check_headers(const struct mr_segment *segment, const struct rewind *plan,
+                         int64_t end_offset, struct mr_err *err)
+{
+    int64_t len = plan->position - mr_index_get(&plan->last_entry, MR_INDEX_POSITION), at = 0;
+    int64_t offset = mr_index_get(&plan->last_entry, MR_INDEX_OFFSET);
+    while (at < MR_INDEX_INTERVAL_BYTES && at + MR_BATCH_HEADER_BYTES <= len &&
+           mr_batch_base_offset(plan->headers + at) == offset) {
+        offset = mr_batch_next_offset(plan->headers + at);
+        at += (int64_t)mr_batch_size(plan->headers + at);
+    }
+    if (at != len || offset != end_offset)
+        return mr_err_set(err, MR_ERR_CORRUPT_MESSAGE, "%s is damaged before offset %" PRId64,
+                          mr_segment_path(segment, MR_SEGMENT_LOG).text, end_offset);
+    return MR_OK;
+}
+
 /* Nothing else changes the segment meanwhile, so this reads it without the lock. */
 static int plan_rewind(struct mr_segment *segment, int64_t offset, struct rewind *plan,
                        struct mr_err *err)
@@ -25,6 +42,10 @@ static int plan_rewind(struct mr_segment *segment, int64_t offset, struct rewind
     struct mr_read read = {offset, segment->end_offset, .may_wait = true};
     if (mr_log_find_range(segment->log, &read, &range, err) != MR_OK)
         return err->code;
+    uint8_t first_cut[MR_BATCH_PREFIX_BYTES];
+    range.len = sizeof first_cut;
+    if (mr_range_copy(&range, first_cut, true, err) != MR_OK)
+        return err->code;
     int64_t kept;
     plan->position = range.position;
     if (mr_segment_find_entry(segment, range.position - 1, &plan->last_entry, &kept, err) != MR_OK)
@@ -32,7 +53,9 @@ static int plan_rewind(struct mr_segment *segment, int64_t offset, struct rewind
     plan->filed_entry_count = MR_MAX(kept - 1, 0);
     range.position = mr_index_get(&plan->last_entry, MR_INDEX_POSITION);
     range.len = MR_MIN((size_t)(plan->position - range.position), sizeof plan->headers);
-    return mr_range_copy(&range, plan->headers, true, err);
+    if (mr_range_copy(&range, plan->headers, true, err) != MR_OK)
+        return err->code;
+    return check_headers(segment, plan, mr_batch_base_offset(first_cut), err);
 }
 
 static void rewind_segment(struct mr_segment *segment, const struct rewind *plan)

@@ -283,6 +283,29 @@ TEST(old_rot_is_never_served_and_a_cut_mends_the_log)
     finish(&f);
 }
 
+TEST_EACH(a_cut_does_not_build_on_a_rotten_header, 2)
+{
+    struct fixture f = fixture(7, 1 << 30);
+    ASSERT_OK(try_open(&f, &err));
+    for (int i = 0; i < 3; i++)
+        append(&f, 200000);
+    mr_disk_close(f.disk);
+    ck_assert_uint_ge(f.batches[1].size, MR_INDEX_INTERVAL_BYTES);
+    enum { IN_LENGTH = 11, IN_LAST_OFFSET_DELTA = 25 };
+    flip(open_first_segment(&f, "log"),
+         (off_t)f.batches[0].size + (_i ? IN_LENGTH : IN_LAST_OFFSET_DELTA));
+
+    ASSERT_OK(try_open(&f, &err));
+    pthread_mutex_lock(&f.log->lock);
+    mr_log_cut(f.log, f.batches[2].offset);
+    pthread_mutex_unlock(&f.log->lock);
+    mr_disk_close(f.disk);
+    ck_assert_int_gt(f.suspicions, 0);
+    ASSERT_OK(try_open(&f, &err));
+    ck_assert(f.log->damage && f.log->end.offset == f.batches[1].offset);
+    finish(&f);
+}
+
 TEST(the_journal_restores_what_a_power_cut_takes_from_a_segment)
 {
     struct fixture f = fixture(1, 1 << 30);
