@@ -41,27 +41,67 @@ static int answer(const struct mr_topic *topic, struct mr_codecs *codecs,
     return MR_OK;
 }
 
-static void answer_all(struct mr_request *req, const struct mr_view *view)
+struct question {
+    const struct mr_topic *topic;
+    const Mr__OffsetsPartition *in;
+    Mr__OffsetsPartition *out;
+};
+
+static int compare_partitions(const void *left, const void *right)
+{
+    const struct question *a = left, *b = right;
+    if (a->topic != b->topic)
+        return (uintptr_t)a->topic < (uintptr_t)b->topic ? -1 : 1;
+    return (a->in->index > b->in->index) - (a->in->index < b->in->index);
+}
+
+/* Lays out the response, and returns the questions about topics that exist, sorted. */
+static size_t list_questions(struct mr_request *req, const struct mr_view *view,
+                             struct question **questions)
 {
     const Mr__ListOffsetsRequest *in = req->in;
     Mr__ListOffsetsResponse *out = req->out;
-    struct mr_codecs codecs = {0};
-    struct mr_err err;
+    size_t count = 0;
     for (size_t t = 0; t < in->n_topics; t++) {
         const Mr__OffsetsTopic *asked = in->topics[t];
+        struct mr_err err;
         const struct mr_topic *topic = mr_view_topic(view, asked->name, NULL, &err);
         out->topics[t]->name = asked->name;
         MR_REPEAT(&req->arena, out->topics[t], partitions, offsets_partition, asked->n_partitions);
         for (size_t p = 0; p < asked->n_partitions; p++) {
             Mr__OffsetsPartition *result = out->topics[t]->partitions[p];
             result->index = asked->partitions[p]->index;
-            if (!topic || answer(topic, &codecs, asked->partitions[p], result, &err) != MR_OK)
+            if (topic)
+                MR_PUSH(*questions, count, (struct question){topic, asked->partitions[p], result});
+            else
                 MR_REPORT(req, result, &err);
-            if (result->error == MR_ERR_OFFSET_NOT_AVAILABLE && req->is_kafka &&
-                req->head.kafka_version < FIRST_VERSION_WITH_OFFSET_NOT_AVAILABLE)
-                result->error = MR_ERR_LEADER_NOT_AVAILABLE;
         }
     }
+    if (count)
+        qsort(*questions, count, sizeof **questions, compare_partitions);
+    return count;
+}
+
+/* Repeats are refused, as in Kafka, or one request could have a batch unpacked a million times. */
+static void answer_all(struct mr_request *req, const struct mr_view *view)
+{
+    struct question *questions = NULL;
+    size_t count = list_questions(req, view, &questions);
+    struct mr_codecs codecs = {0};
+    for (size_t i = 0; i < count; i++) {
+        const struct question *q = &questions[i];
+        struct mr_err err;
+        bool repeats = (i && !compare_partitions(q - 1, q)) ||
+                       (i + 1 < count && !compare_partitions(q, q + 1));
+        if (repeats)
+            mr_err_format(&err, MR_ERR_INVALID_REQUEST, "name each partition only once");
+        if (repeats || answer(q->topic, &codecs, q->in, q->out, &err) != MR_OK)
+            MR_REPORT(req, q->out, &err);
+        if (q->out->error == MR_ERR_OFFSET_NOT_AVAILABLE && req->is_kafka &&
+            req->head.kafka_version < FIRST_VERSION_WITH_OFFSET_NOT_AVAILABLE)
+            q->out->error = MR_ERR_LEADER_NOT_AVAILABLE;
+    }
+    free(questions);
     mr_codecs_free(&codecs);
 }
 

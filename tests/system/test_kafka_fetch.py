@@ -216,6 +216,15 @@ def test_list_offsets_of_what_does_not_exist(client, topic):
         assert (result.error_code, result.offset) == (Error.UNKNOWN_TOPIC_OR_PARTITION, -1)
 
 
+def test_list_offsets_refuses_a_partition_that_is_named_twice(client, topic):
+    client.create(topic, 2)
+    asked = [{"partition_index": index, "timestamp": SOME_TIME} for index in (0, 1, 0)]
+    topics = [{"name": topic, "partitions": asked}]
+    response = client.call("ListOffsets", replica_id=-1, topics=topics)
+    errors = {(p.partition_index, p.error_code) for t in response.topics for p in t.partitions}
+    assert errors == {(0, Error.INVALID_REQUEST), (1, Error.NONE)}
+
+
 def test_lookups_work_across_segments(client, topic):
     client.create(topic, configs={"segment.bytes": MIB, "retention.ms": -1})
     dice = random.Random(2)
