@@ -35,10 +35,10 @@ static int run(struct mr_broker_config *config, struct mr_loop *loop, bool *rest
         rc = mr_err_wrap(err, "data directory %s", config->data_dir);
     } else {
         mr_broker_start(broker, controller_fd);
-        mr_program_run(loop);
-        *restart = mr_broker_must_restart(broker);
+        bool was_signalled = mr_program_run(loop);
         if (mr_broker_hand_over(broker))
-            mr_program_run(loop);
+            was_signalled |= mr_program_run(loop);
+        *restart = mr_broker_must_restart(broker) && !was_signalled;
     }
     mr_embedded_stop(controller); /* First, because it writes where the broker holds the lock. */
     struct mr_err failure;

@@ -253,21 +253,30 @@ void mr_program_configure(const struct mr_program *program, int argc, char **arg
                 (int)strlen(setup.ignored) - 1, setup.ignored);
 }
 
-static void on_signal(MR_UNUSED int number, MR_UNUSED short what, void *loop)
+struct run {
+    struct mr_loop *loop;
+    bool was_signalled;
+};
+
+static void on_signal(MR_UNUSED int number, MR_UNUSED short what, void *argument)
 {
-    mr_loop_stop(loop);
+    struct run *run = argument;
+    run->was_signalled = true;
+    mr_loop_stop(run->loop);
 }
 
-void mr_program_run(struct mr_loop *loop)
+bool mr_program_run(struct mr_loop *loop)
 {
+    struct run run = {loop, false};
     static const int numbers[] = {SIGTERM, SIGINT};
     struct event events[MR_COUNT(numbers)];
     signal(SIGPIPE, SIG_IGN);
     for (size_t i = 0; i < MR_COUNT(numbers); i++) {
-        evsignal_assign(&events[i], mr_loop_base(loop), numbers[i], on_signal, loop);
+        evsignal_assign(&events[i], mr_loop_base(loop), numbers[i], on_signal, &run);
         MR_ASSERT(event_add(&events[i], NULL) == 0);
     }
     mr_loop_run(loop);
     for (size_t i = 0; i < MR_COUNT(numbers); i++)
         event_del(&events[i]);
+    return run.was_signalled;
 }

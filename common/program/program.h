@@ -33,5 +33,6 @@ struct mr_program {
 void mr_program_configure(const struct mr_program *program, int argc, char **argv,
                           struct mr_arena *arena);
 
-/* Runs the loop until mr_loop_stop, SIGTERM or SIGINT. Ignores SIGPIPE. */
-void mr_program_run(struct mr_loop *loop);
+/* Runs the loop until mr_loop_stop, SIGTERM or SIGINT. Ignores SIGPIPE. Returns whether a signal
+ * came. */
+bool mr_program_run(struct mr_loop *loop);
