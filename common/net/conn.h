@@ -12,8 +12,6 @@ struct mr_conn;
 struct mr_budget *mr_budget_new(struct mr_loop *loop, size_t max_bytes);
 void mr_budget_free(struct mr_budget *budget);
 
-enum { MR_FRAME_MAX_HEADER_BYTES = 8 };
-
 struct mr_conn_owner {
     /* The size of the frame that starts here, or 0 to see more of its header. May close. */
     size_t (*frame_size)(void *owner, const uint8_t *data, size_t len);

@@ -280,8 +280,3 @@ bool mr_channel_is_ready(const struct mr_channel *channel)
 {
     return channel->ready;
 }
-
-size_t mr_channel_unsent_bytes(const struct mr_channel *channel)
-{
-    return channel->conn ? mr_conn_unsent_bytes(channel->conn) : 0;
-}

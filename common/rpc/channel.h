@@ -45,7 +45,6 @@ struct mr_channel *mr_channel_adopt(const struct mr_channel_config *config, int 
 void mr_channel_close(struct mr_channel *channel);
 
 bool mr_channel_is_ready(const struct mr_channel *channel);
-size_t mr_channel_unsent_bytes(const struct mr_channel *channel);
 
 /* Encodes the body at once; the channel must be ready. on_reply runs exactly once, and is NULL for
  * a request that gets no response (acks=0). Kafka's protocol uses the newest version that both

@@ -291,11 +291,6 @@ void mr_server_free(struct mr_server *server)
     free(server);
 }
 
-const char *mr_session_peer(const struct mr_session *session)
-{
-    return session->peer;
-}
-
 void **mr_session_data(struct mr_session *session)
 {
     return &session->data;

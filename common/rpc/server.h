@@ -52,6 +52,5 @@ void mr_server_free(struct mr_server *server);
 size_t mr_server_max_decoded_bytes(size_t frame_bytes);
 
 void mr_session_close(struct mr_session *session);
-const char *mr_session_peer(const struct mr_session *session); /* HOST:PORT */
 /* A place for the handlers' own state, NULL at first. */
 void **mr_session_data(struct mr_session *session);
