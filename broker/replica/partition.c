@@ -262,7 +262,8 @@ static int append(struct mr_partition *partition, uint8_t *batch, bool to_all, i
         return MR_OK;
     *placement = (struct mr_placement){log->end.offset, mr_batch_max_timestamp(batch)};
     mr_batch_set_base_offset(batch, log->end.offset);
-    mr_batch_set_leader_epoch(batch, record->leader_epoch);
+    /* Epochs never fall within a log, even if the metadata has been restored from a backup. */
+    mr_batch_set_leader_epoch(batch, MR_MAX(record->leader_epoch, mr_epochs_last(&log->epochs)));
     if (mr_log_append(log, batch, mr_batch_size(batch), &partition->policy, now_ms, err) != MR_OK)
         return err->code;
     if (!partition->policy.sync || record->replica_count > 1)

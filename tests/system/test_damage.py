@@ -147,3 +147,16 @@ def test_damaged_bookkeeping_stops_the_start_and_costs_no_records(own_broker, fo
     refused_start(own_broker, name)
     path.write_bytes(original)
     assert_whole(own_broker)
+
+
+def test_records_written_under_an_old_backup_of_the_metadata_stay_readable(own_broker, folder):
+    assert own_broker.stop() == 0
+    metadata = own_broker.data_dir / "metadata"
+    backup = metadata.read_bytes()
+    for run in range(5):
+        if run == 3:
+            metadata.write_bytes(backup)
+        with Client(own_broker.start().address) as client:
+            assert client.values("whole") == [b"fine"] + [b"more"] * run
+            client.append("whole", batch(b"more"))
+        assert own_broker.stop() == 0
