@@ -203,6 +203,7 @@ int mr_broker_open(struct mr_broker_config *config, struct mr_loop *loop, struct
         config->advertised.port = config->listen.port;
     broker->services.config = config;
     broker->services.control_loop = loop;
+    broker->services.next_producer_number = (uint32_t)mr_load32(mr_id_random().bytes) / 2;
     broker->services.pool = mr_pool_new((size_t)config->io_threads);
     pthread_mutex_init(&broker->services.view_lock, NULL);
     pthread_mutex_init(&broker->services.peers_lock, NULL);

@@ -15,7 +15,7 @@ struct mr_services {
     struct mr_pool *pool;
     struct mr_loop *control_loop;
     struct mr_link *link; /* Only for the control loop. NULL while the broker stops. */
-    atomic_uint_least64_t producer_ids_given;
+    atomic_uint_least64_t next_producer_number;
     _Atomic int64_t lease_end_ms; /* Until then the controller is taken to be in touch. */
 
     pthread_mutex_t peers_lock;

@@ -160,3 +160,16 @@ def test_records_written_under_an_old_backup_of_the_metadata_stay_readable(own_b
             assert client.values("whole") == [b"fine"] + [b"more"] * run
             client.append("whole", batch(b"more"))
         assert own_broker.stop() == 0
+
+
+def test_producer_ids_are_not_given_twice_under_an_old_backup_of_the_metadata(own_broker, folder):
+    assert own_broker.stop() == 0
+    metadata = own_broker.data_dir / "metadata"
+    backup = metadata.read_bytes()
+    ids = set()
+    for _ in range(2):
+        metadata.write_bytes(backup)
+        with Client(own_broker.start().address) as client:
+            ids.add(client.new_producer_id().producer_id)
+        assert own_broker.stop() == 0
+    assert len(ids) == 2
