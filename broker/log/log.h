@@ -29,7 +29,7 @@ struct mr_log {
     bool doomed;           /* Its files go with its last reference. */
     UT_hash_handle listed; /* In the disk's table. */
 
-    pthread_mutex_t lock; /* Guards the rest, and the segments. Never held across a wait. */
+    pthread_mutex_t lock; /* Guards the rest, and the segments. Never held to sync or read. */
     struct mr_segment **segments;
     size_t segment_count;
     struct mr_producers producers;
