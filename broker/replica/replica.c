@@ -247,8 +247,10 @@ enum mr_reply_action mr_replica_on_reply(struct mr_replica *replica, const struc
     }
     struct mr_epoch_end ours = mr_epochs_end(log->epochs, reply->common_end.epoch, log->end_offset);
     *cut_offset = MR_MIN(reply->common_end.offset, ours.offset);
-    bool loss_is_accepted =
-        !log->syncs || mr_epochs_last(log->epochs) < replica->record.forced_epoch;
+    /* An accepted loss covers what came before it, even once later records lie on top. */
+    struct mr_epoch_end given_up =
+        mr_epochs_end(log->epochs, replica->record.forced_epoch - 1, log->end_offset);
+    bool loss_is_accepted = !log->syncs || replica->high_watermark <= given_up.offset;
     if (*cut_offset < replica->high_watermark && !loss_is_accepted) {
         replica->health = MR_REPLICA_HALTED;
         return MR_REPLY_HALT;

@@ -275,6 +275,36 @@ TRACE(row_14_accepted_loss_lowers_the_high_watermark_with_the_log, "AB")
     EXPECT_MARK(A, 0);
 }
 
+TRACE(follower_does_not_halt_when_a_forced_leader_loses_its_unsynced_log, "AB")
+{
+    nodes[C].disk_is_stuck = true;
+    write_records(1);
+    copy(B);
+    fetch(C);
+    record.forced_epoch = record.leader_epoch + 1;
+    elect(C, "C");
+    write_records(1);
+    fetch(A);
+    EXPECT_LOG(A, "12");
+    EXPECT_MARK(A, 1);
+
+    nodes[C].log[0] = nodes[C].log[1] = '\0';
+    mr_epochs_cut(&nodes[C].epochs, 0);
+    elect(C, "C");
+    ck_assert_int_eq(fetch(A), MR_REPLY_CUT);
+    EXPECT_LOG(A, "");
+}
+
+TRACE(accepted_loss_does_not_cover_what_is_committed_after_it, "AB")
+{
+    record.forced_epoch = record.leader_epoch;
+    announce("AB");
+    write_records(1);
+    copy(B);
+    elect(C, "C");
+    ck_assert_int_eq(fetch(A), MR_REPLY_HALT);
+}
+
 TRACE(row_16_leader_with_a_stuck_disk_blames_no_follower, "ABC")
 {
     ask(B);
