@@ -112,7 +112,7 @@ struct mr_response *mr_ask(struct mr_client *client, const struct mr_question *q
            may_retry(client, &backoff, deadline_ms, err))
         earlier = *err;
     /* A try that the deadline cut short does not show the cause, and its outcome is unknown. */
-    if (!response && earlier.code && earlier.code != err->code && mr_now_ms() >= deadline_ms)
+    if (!response && earlier.code && err->code == MR_ERR_REQUEST_TIMED_OUT)
         mr_err_format(err, err->code, "%.400s; a last try got no answer in time", earlier.message);
     return response;
 }
