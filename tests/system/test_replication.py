@@ -171,8 +171,10 @@ def test_admin_call_that_runs_out_of_time_names_the_missing_controller(own_clust
 
 def test_stopping_leader_hands_over_before_it_exits(trio, brokers, partition):
     a, b, c = brokers
+    earlier = len(trio.controller.log())
     stop(a)
     with paused(trio.controller):  # So whatever follows was decided before the exit.
+        assert "moving leadership off broker 1" in trio.controller.log()[earlier:]
         partition.wait(b, leader=b, in_sync=[b, c])
         partition.append(b, b"handed over")
 
@@ -360,9 +362,13 @@ def test_rot_in_the_replica_with_the_best_claim_does_not_spread(brokers, partiti
     a.start()
     start(b, c)
     partition.restore(brokers)
-    # Only a read from the middle needs the index.
-    result = ask(a, lambda client: client.fetch(partition.topic, 25, limit=1))
-    assert not result or result.error_code or only(records_in(result.records)).value == VALUES[25]
+
+    def read_the_middle():  # Which needs the index.
+        return ask(
+            a, lambda client: client.fetch(partition.topic, 25, limit=1, rack_id="none").records
+        )
+
+    assert only(records_in(wait_for(read_the_middle, "a read"))).value == VALUES[25]
     partition.assert_healed(brokers, VALUES)
 
 
