@@ -7,7 +7,7 @@ import os
 from pathlib import Path
 
 import pytest
-from harness import Server, run
+from harness import Server, run, wait_for
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to mount or to trace")
 WRITES_AND_SYNCS = "pwrite64,pwritev,pwritev2,fdatasync,fsync"
@@ -81,5 +81,6 @@ class FailingDisk(Server):
     def command(self):
         return ["strace", *self.words]
 
-    def is_ready(self):
-        return "attached" in self.log()
+    def wait_ready(self):
+        """A busy broker can die of the fault, and strace with it, before we look."""
+        wait_for(lambda: "attached" in self.log(), f"strace to attach; see {self.log_path}")
