@@ -124,6 +124,7 @@ void mr_core_close(struct mr_core *core, const char *reason, struct mr_calls *an
 static struct mr_plan begin_plan(struct mr_core *core, struct mr_arena *arena, int64_t now_ms)
 {
     return (struct mr_plan){.image = core->ledger.latest,
+                            .stored_version = core->ledger.stored->version,
                             .ids = core->config.ids,
                             .arena = arena,
                             .ballots = &core->ballots,

@@ -77,9 +77,10 @@ static ProtobufCBinaryData draw_unless_set(struct mr_plan *plan, const struct mr
     return mr_id_bytes(plan->arena, &drawn);
 }
 
-static int check_cluster(const struct mr_image *image, const Mr__BrokerHeartbeatRequest *in,
+static int check_cluster(const struct mr_plan *plan, const Mr__BrokerHeartbeatRequest *in,
                          struct mr_err *err)
 {
+    const struct mr_image *image = plan->image;
     struct mr_id cluster_id = mr_id_from(in->cluster_id);
     if (mr_id_is_set(&cluster_id) && !mr_id_equal(&cluster_id, &image->cluster_id))
         return mr_err_set(err, MR_ERR_INCONSISTENT_CLUSTER_ID,
@@ -93,11 +94,12 @@ static int check_cluster(const struct mr_image *image, const Mr__BrokerHeartbeat
                           "directory has seen (%" PRId64 "); run millrace-controller "
                           "--rebuild-from with an empty chroot",
                           image->version, in->seen_version);
-    if (in->version > image->version)
+    /* A deposed controller's drafts reuse the numbers of changes that it has never seen. */
+    if (in->version > plan->stored_version)
         return mr_err_set(err, MR_ERR_NOT_CONTROLLER,
                           "the controller's metadata (version %" PRId64
                           ") is older than the broker's (%" PRId64 ")",
-                          image->version, in->version);
+                          plan->stored_version, in->version);
     return MR_OK;
 }
 
@@ -129,7 +131,7 @@ int mr_plan_admit(struct mr_plan *plan, const Mr__BrokerHeartbeatRequest *in,
                   int64_t joined_version, bool is_heard, struct mr_err *err)
 {
     const struct mr_image *image = plan->image;
-    if (check_cluster(image, in, err) != MR_OK)
+    if (check_cluster(plan, in, err) != MR_OK)
         return mr_err_failed(err);
     const struct mr_broker_info *known = mr_image_broker(image, in->broker->id);
     struct mr_id process_id = mr_id_from(in->broker->process_id);

@@ -17,6 +17,7 @@ struct mr_id_source {
 
 struct mr_plan {
     const struct mr_image *image;
+    int64_t stored_version; /* The image may hold drafts beyond it. */
     struct mr_id_source ids;
     struct mr_arena *arena;       /* For the change. */
     struct mr_arena *reply_arena; /* For the response. */

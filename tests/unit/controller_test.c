@@ -209,6 +209,21 @@ TEST(controller_with_empty_or_older_metadata_gives_brokers_nothing)
     mr_world_free(world);
 }
 
+TEST(deposed_controller_does_not_stop_a_process_that_it_has_missed)
+{
+    struct mr_world *world = mr_world_new(1);
+    size_t before = world->log.len;
+    struct mr_world_broker *broker = mr_world_start(world, 0, 0, 0);
+    world->log.len = before;
+    world->store_is_slow = broker->is_frozen = true;
+    mr_world_replace_controller(world);
+    mr_world_create(world, "draft", 1);
+    broker->is_frozen = false;
+    mr_world_settle(world);
+    assert_refused(broker, MR_ERR_NOT_CONTROLLER, "older");
+    mr_world_free(world);
+}
+
 TEST(log_stays_short_across_restarts)
 {
     struct mr_world *world = mr_world_new(1);
