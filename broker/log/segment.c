@@ -56,6 +56,7 @@ struct mr_segment *mr_segment_new(struct mr_log *log, int64_t base_offset)
     struct mr_segment *segment = MR_NEW(struct mr_segment);
     segment->log = log;
     segment->base_offset = base_offset;
+    pthread_mutex_init(&segment->sync_lock, NULL);
     mr_segment_forget_batches(segment);
     return segment;
 }
@@ -158,8 +159,10 @@ void mr_segment_sync(struct mr_segment *segment, enum mr_segment_file which, boo
 {
     int dir_fd = segment->log->disk->dir_fd;
     struct mr_err err = {0};
+    pthread_mutex_lock(&segment->sync_lock);
     if (sync_file(segment, which, &err) != MR_OK ||
         (with_name && (mr_dir_sync(dir_fd, mr_log_path(&segment->log->name).text, &err) != MR_OK ||
                        mr_dir_sync(dir_fd, MR_LOGS_DIR, &err) != MR_OK)))
         mr_fatal("%s; stopping, so as to acknowledge nothing that may not be on disk", err.message);
+    pthread_mutex_unlock(&segment->sync_lock);
 }

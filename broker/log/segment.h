@@ -34,6 +34,9 @@ struct mr_segment {
     struct mr_index_entry *entries; /* Those after the ones in the file. */
     size_t entry_count;
     struct mr_open_file files[2];
+    /* Held through a sync. Only one of two at once would hear of a failure, and the other must not
+     * go on to acknowledge. */
+    pthread_mutex_t sync_lock;
 };
 
 /* Relative to the data directory. */
