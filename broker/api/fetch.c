@@ -6,6 +6,9 @@
 #include "broker/log/reader.h"
 #include "common/base/clock.h"
 
+/* Past this much in memory, the remaining partitions wait for the next fetch. */
+enum { MAX_COPIED_BYTES = 8 << 20 };
+
 struct part {
     const Mr__FetchTopic *topic;
     const Mr__FetchPartition *in;
@@ -134,7 +137,9 @@ static void unload(struct part *part)
 static void load_ranges(struct fetch *fetch, bool may_wait)
 {
     struct mr_err err;
-    for (struct part *part = fetch->parts; part < fetch->parts + fetch->part_count; part++) {
+    size_t copied_bytes = 0;
+    for (struct part *part = fetch->parts;
+         part < fetch->parts + fetch->part_count && copied_bytes < MAX_COPIED_BYTES; part++) {
         int rc = part->range.len
                      ? mr_range_load(&part->range, fetch->in->as_list, may_wait, &part->slice, &err)
                      : MR_OK;
@@ -146,6 +151,7 @@ static void load_ranges(struct fetch *fetch, bool may_wait)
         }
         if (rc != MR_OK)
             report(fetch, part, &err);
+        copied_bytes += part->slice.data ? part->slice.len : 0;
     }
 }
 
