@@ -280,6 +280,8 @@ static void take_fetch(struct mr_peer *peer, const struct mr_view *view, int64_t
         reply->common_end_offset = verdict.common_end.offset;
         return;
     }
+    if (in->got_bad_bytes)
+        mr_log_distrust_cache(partition->log);
     struct feed *feed = MR_NEW(struct feed);
     *feed = (struct feed){peer, in->id,
                           .appended = {partition, MR_MARK_APPENDED, in->end_offset + 1,

@@ -286,6 +286,14 @@ int mr_range_load(const struct mr_range *range, bool as_memory, bool may_wait,
     return MR_OK;
 }
 
+void mr_log_distrust_cache(struct mr_log *log)
+{
+    pthread_mutex_lock(&log->lock);
+    for (size_t i = 0; i < log->segment_count; i++)
+        log->segments[i]->unchecked_size = log->segments[i]->size;
+    pthread_mutex_unlock(&log->lock);
+}
+
 int mr_log_find_time(struct mr_log *log, struct mr_codecs *codecs, int64_t from_ms, int64_t *offset,
                      int64_t *timestamp_ms, struct mr_err *err)
 {
@@ -299,7 +307,7 @@ int mr_log_find_time(struct mr_log *log, struct mr_codecs *codecs, int64_t from_
     if (!s.segment)
         return MR_OK;
 
-    struct batch_place place;
+    struct batch_place place = {0};
     if (find_batch(&s, MR_INDEX_MAX_EARLIER_TIMESTAMP, from_ms - 1, &place, err) != MR_OK)
         return mr_err_failed(err);
     struct mr_range range = {s.segment, place.position, .len = (size_t)place.size};

@@ -34,6 +34,9 @@ MR_MUST_USE int mr_range_copy(const struct mr_range *range, uint8_t *to, bool ma
 MR_MUST_USE int mr_range_load(const struct mr_range *range, bool as_memory, bool may_wait,
                               struct mr_slice *slice, struct mr_err *err);
 
+/* Has all that the log now holds checked when it is read, even from the page cache. */
+void mr_log_distrust_cache(struct mr_log *log);
+
 /* The last index entry at or before a position, and how many there are up to it. May wait. */
 MR_MUST_USE int mr_segment_find_entry(struct mr_segment *segment, int64_t position,
                                       struct mr_index_entry *entry, int64_t *count,

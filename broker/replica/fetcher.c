@@ -21,7 +21,7 @@ struct follow {
     struct mr_watch watch;
     struct mr_inbox_item ready;
     int64_t fetch_id;
-    bool is_wanted;
+    bool is_wanted, got_bad_bytes;
     UT_hash_handle hh;
 };
 
@@ -89,9 +89,11 @@ static bool take_reply(struct mr_fetcher *fetcher, const Mr__ReplicaReply *in)
     struct mr_slice records = mr_records_slice(in->records);
     struct mr_replica_reply reply = {
         in->fetch_id, in->diverges, {in->common_epoch, in->common_end_offset}, in->high_watermark};
-    struct mr_err err;
+    struct mr_err err = {0};
     if (in->error || mr_partition_on_reply(follow->watch.partition, &reply, records.data,
                                            records.len, &err) != MR_OK) {
+        follow->got_bad_bytes =
+            err.code == MR_ERR_CORRUPT_MESSAGE || err.code == MR_ERR_INVALID_RECORD;
         rest(follow);
         retry_later(fetcher, in->error ? mr_code_meaning(in->error) : err.message);
     } else if (records.len || in->diverges) {
@@ -148,6 +150,8 @@ static Mr__ReplicaFetch *next_fetch(struct follow *follow, struct mr_arena *aren
     out->topic_id = (ProtobufCBinaryData){sizeof(struct mr_id), follow->name.topic_id.bytes};
     out->index = follow->name.partition;
     out->id = fetch.id;
+    out->got_bad_bytes = follow->got_bad_bytes;
+    follow->got_bad_bytes = false;
     out->leader_epoch = fetch.leader_epoch;
     out->last_epoch = fetch.log_end.epoch;
     out->end_offset = fetch.log_end.offset;

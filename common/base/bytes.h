@@ -123,7 +123,7 @@ static inline void mr_put_uvarint(struct mr_buf *buf, uint64_t value)
 
 static inline uint64_t mr_zigzag(int64_t value)
 {
-    return ((uint64_t)value << 1) ^ -(uint64_t)(value < 0);
+    return (uint64_t)value * 2 ^ -(uint64_t)(value < 0);
 }
 
 static inline uint8_t *mr_store_varint(uint8_t *at, int64_t value)

@@ -386,6 +386,16 @@ def test_rot_under_a_running_leader_is_never_served_and_is_repaired(brokers, par
     partition.assert_healed(brokers, VALUES)
 
 
+def test_rot_in_the_leaders_page_cache_does_not_keep_a_follower_out(brokers, partition):
+    a, _, c = brokers
+    stop(c)
+    partition.append(a, *VALUES)
+    flip(partition.segments(a.data_dir)[1], HEADER.size + 99)
+    c.start()
+    partition.restore(brokers)
+    partition.assert_healed(brokers, VALUES)
+
+
 def test_damaged_sole_replica_waits_until_the_loss_is_accepted(brokers, topic):
     a, b, _ = brokers
     partition = Partition.create(topic, [a], {"segment.bytes": MIB})
