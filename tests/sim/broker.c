@@ -47,9 +47,13 @@ static void stop_if_ready(struct mr_sim *sim, int id)
     struct mr_sim_broker *broker = &sim->brokers[id];
     struct mr_sim_process *process = &broker->process;
     bool has_left = !process->image || mr_image_broker(process->image, id)->is_leaving;
-    if ((++process->stopping_ticks < HAND_OVER_TICKS && !has_left) ||
-        sim->now_ms < broker->stuck_until_ms)
+    if (++process->stopping_ticks < HAND_OVER_TICKS && !has_left)
         return;
+    /* A broker hangs up before its last checkpoint, so one that is stuck there looks dead. */
+    if (sim->now_ms < broker->stuck_until_ms) {
+        mr_sim_crash(sim, id, true);
+        return;
+    }
     MR_TRACE(sim, id, "stops cleanly");
     for (int t = 0; t < sim->topic_count; t++)
         if (process->replicas[t].cut_offset >= 0)
