@@ -7,7 +7,10 @@
 
 #include "common/record/batch.h"
 
-enum { REMEMBERED_BATCHES = 5 }; /* As many as a producer may have in flight. */
+enum {
+    REMEMBERED_BATCHES = 5, /* As many as a producer may have in flight to one leader. */
+    LONGEST_RUN = 1 << 30,  /* Half of all sequence numbers, which wrap. */
+};
 
 struct sent_batch {
     int32_t first_sequence, last_sequence;
@@ -17,6 +20,8 @@ struct sent_batch {
 struct mr_producer_state {
     int64_t id, last_seen_ms;
     int32_t next_sequence;
+    /* How many numbers before that are known to be stored, and how many of them in leader_epoch. */
+    int32_t run_count, newest_count, leader_epoch;
     int16_t epoch;
     int8_t batch_count;
     struct sent_batch batches[REMEMBERED_BATCHES]; /* The newest first. */
@@ -49,6 +54,24 @@ static struct sent_batch describe(const uint8_t *batch)
                                {mr_batch_base_offset(batch), mr_batch_max_timestamp(batch)}};
 }
 
+static int32_t count_since(const struct mr_producer_state *state, int32_t sequence)
+{
+    return (int32_t)(((int64_t)state->next_sequence - sequence) & INT32_MAX);
+}
+
+/* Java's producer limits what is in flight to each broker, not to each partition. So while one
+ * leader holds a batch unanswered, its successor can store any number of later ones. */
+static bool was_overtaken(const struct mr_producer_state *state, const struct sent_batch *sent)
+{
+    if (!state->batch_count)
+        return false;
+    int32_t remembered = count_since(state, state->batches[state->batch_count - 1].first_sequence);
+    int32_t from_first = count_since(state, sent->first_sequence);
+    int32_t from_last = count_since(state, sent->last_sequence);
+    return from_first <= state->run_count && from_last <= from_first &&
+           from_last > MR_MAX(remembered, state->newest_count);
+}
+
 int mr_producers_check(const struct mr_producers *producers, const uint8_t *batch,
                        struct mr_placement *earlier, struct mr_err *err)
 {
@@ -70,6 +93,12 @@ int mr_producers_check(const struct mr_producers *producers, const uint8_t *batc
             return MR_OK;
         }
     }
+    if (epoch == state->epoch && was_overtaken(state, &sent)) {
+        *earlier = state->batches[state->batch_count - 1].placement;
+        return mr_err_set(err, MR_ERR_DUPLICATE_SEQUENCE_NUMBER,
+                          "an earlier leader stored sequence number %d of producer %" PRId64,
+                          sent.first_sequence, state->id);
+    }
     int32_t next = epoch == state->epoch ? state->next_sequence : 0;
     if (sent.first_sequence != next)
         return mr_err_set(err, MR_ERR_OUT_OF_ORDER_SEQUENCE_NUMBER,
@@ -88,6 +117,14 @@ void mr_producers_note(struct mr_producers *producers, const uint8_t *batch, int
         return; /* A segment is being read again. */
     if (state->epoch != mr_batch_producer_epoch(batch))
         state->batch_count = 0;
+    if (!state->batch_count || mr_batch_base_sequence(batch) != state->next_sequence)
+        state->run_count = 0;
+    if (!state->run_count || state->leader_epoch != mr_batch_leader_epoch(batch))
+        state->newest_count = 0;
+    int64_t count = (int64_t)mr_batch_last_offset_delta(batch) + 1;
+    state->run_count = (int32_t)MR_MIN(state->run_count + count, LONGEST_RUN);
+    state->newest_count = (int32_t)MR_MIN(state->newest_count + count, LONGEST_RUN);
+    state->leader_epoch = mr_batch_leader_epoch(batch);
     state->epoch = mr_batch_producer_epoch(batch);
     state->last_seen_ms = now_ms;
     memmove(state->batches + 1, state->batches, sizeof state->batches - sizeof state->batches[0]);
@@ -102,6 +139,9 @@ void mr_producers_cut(struct mr_producers *producers, int64_t end_offset)
 {
     for (struct mr_producer_state *state = producers->table; state; state = state->hh.next) {
         while (state->batch_count && state->batches[0].placement.base_offset >= end_offset) {
+            int32_t count = count_since(state, state->batches[0].first_sequence);
+            state->run_count = MR_MAX(state->run_count - count, 0);
+            state->newest_count = MR_MAX(state->newest_count - count, 0);
             state->next_sequence = state->batches[0].first_sequence;
             memmove(state->batches, state->batches + 1,
                     (size_t)--state->batch_count * sizeof state->batches[0]);
@@ -137,6 +177,9 @@ void mr_producers_save(const struct mr_producers *producers, struct mr_buf *out)
         mr_put64(out, state->id);
         mr_put64(out, state->last_seen_ms);
         mr_put32(out, state->next_sequence);
+        mr_put32(out, state->run_count);
+        mr_put32(out, state->newest_count);
+        mr_put32(out, state->leader_epoch);
         mr_put16(out, state->epoch);
         mr_put8(out, state->batch_count);
         for (int i = 0; i < state->batch_count; i++) {
@@ -154,6 +197,9 @@ void mr_producers_load(struct mr_producers *producers, struct mr_reader *r)
         struct mr_producer_state *state = find_or_add(producers, mr_read64(r));
         state->last_seen_ms = mr_read64(r);
         state->next_sequence = mr_read32(r);
+        state->run_count = mr_read32(r);
+        state->newest_count = mr_read32(r);
+        state->leader_epoch = mr_read32(r);
         state->epoch = mr_read16(r);
         state->batch_count = mr_read8(r);
         if (state->batch_count > REMEMBERED_BATCHES)

@@ -16,7 +16,8 @@ struct mr_placement {
 };
 
 /* Sets earlier->base_offset to -1 for a batch that is new and in order. A producer that is not
- * known may start at any sequence number, since it may have been forgotten. */
+ * known may start at any sequence number, since it may have been forgotten. With
+ * DUPLICATE_SEQUENCE_NUMBER the batch is in the log, at some place before *earlier. */
 MR_MUST_USE int mr_producers_check(const struct mr_producers *producers, const uint8_t *batch,
                                    struct mr_placement *earlier, struct mr_err *err);
 void mr_producers_note(struct mr_producers *producers, const uint8_t *batch, int64_t now_ms);

@@ -256,8 +256,14 @@ static int append(struct mr_partition *partition, uint8_t *batch, bool to_all, i
                           "%d of the partition's replicas are in sync, and min.insync.replicas is "
                           "%d; bring the other brokers back",
                           __builtin_popcount(record->in_sync), record->min_in_sync);
-    if (mr_producers_check(&log->producers, batch, placement, err) != MR_OK)
-        return err->code;
+    int rc = mr_producers_check(&log->producers, batch, placement, err);
+    /* Producers take that error for an acknowledgement. */
+    if (rc == MR_ERR_DUPLICATE_SEQUENCE_NUMBER &&
+        placement->base_offset > partition->replica.high_watermark)
+        return mr_err_set(err, MR_ERR_NOT_ENOUGH_REPLICAS_AFTER_APPEND,
+                          "the batch is stored, but not yet known to be committed");
+    if (rc != MR_OK)
+        return rc;
     if (placement->base_offset >= 0)
         return MR_OK;
     *placement = (struct mr_placement){log->end.offset, mr_batch_max_timestamp(batch)};

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 @dataclass
 class History:
     sent: dict = field(default_factory=dict)  # writer: how many
-    acked: dict = field(default_factory=dict)  # record: (partition, offset)
+    acked: dict = field(default_factory=dict)  # record: (partition, offset or -1 if not told)
     refused: set = field(default_factory=set)
     # (reader, partition): [(offset, record)]. A value that no writer makes is the record None.
     reads: dict = field(default_factory=lambda: collections.defaultdict(list))
@@ -56,9 +56,11 @@ class History:
     def check_acks(self):
         stored = {record for log in self.logs.values() for record in log}
         for record, (partition, offset) in self.acked.items():
-            if self.logs[partition][offset : offset + 1] != [record]:
-                kind = "moved" if record in stored else "lost"
-                yield kind, f"{record}, acknowledged at {partition}@{offset}"
+            case = f"{record}, acknowledged at {partition}@{offset}"
+            if record not in stored:
+                yield "lost", case
+            elif offset >= 0 and self.logs[partition][offset : offset + 1] != [record]:
+                yield "moved", case
 
     def check_reads(self):
         for (reader, partition), reads in self.reads.items():

@@ -149,6 +149,25 @@ def test_repeats_are_detected_across_failover_and_restart(brokers, partition, en
     assert_remembered(a)
 
 
+def test_repeat_overtaken_in_a_failover_is_called_a_duplicate_only_if_it_is(brokers, partition):
+    def send(leader, sequence):
+        records = numbered(leader, b"%d" % sequence, sequence, producer_id)
+        return partition.produce(leader, records).error_code
+
+    a, b, _ = brokers
+    producer_id = ask(a, lambda client: client.new_producer_id().producer_id)
+    assert send(a, 1) == send(a, 2) == Error.NONE  # Number 0 never arrived.
+    a.kill()
+    partition.wait(b, leader=b)
+    assert [send(b, n) for n in range(3, 9)] == [Error.NONE] * 6
+    expected = [Error.OUT_OF_ORDER_SEQUENCE_NUMBER, *[Error.DUPLICATE_SEQUENCE_NUMBER] * 2]
+    assert [send(b, n) for n in range(3)] == expected
+    stop(a.start())
+    a.start()
+    partition.assert_healed(brokers, [b"%d" % n for n in range(1, 9)])
+    assert [send(a, n) for n in range(3)] == expected
+
+
 def test_rolling_restart_under_load_reaches_no_application(brokers, partition):
     with Traffic(brokers[0].address, partition.topic, 1) as traffic:
         for broker in brokers:

@@ -42,6 +42,7 @@ def test_sound_history_passes_whatever_became_of_an_unanswered_send():
 
 DOCTORED = [
     ("lost", lambda h: h.logs[1].clear()),
+    ("lost", lambda h: h.acked.update({UNANSWERED: (1, -1)})),
     ("moved", lambda h: h.acked.update({C: (0, 1)})),
     ("duplicated", lambda h: h.logs[1].append(C)),
     ("duplicated", lambda h: h.logs[1].append(A)),
