@@ -90,8 +90,8 @@ static int check_access(struct mr_service *service, struct mr_request *request, 
     }
     if (!*joined)
         return mr_err_set(err, MR_ERR_CLUSTER_AUTHORIZATION_FAILED,
-                          "this is a controller, which serves only its own cluster's brokers; "
-                          "clients connect to a broker");
+                          "this is a controller, which serves only brokers that show its current "
+                          "secret; clients connect to a broker");
     if (!service->core)
         return mr_err_set(err, MR_ERR_NOT_CONTROLLER, "%s", service->reason);
     return MR_OK;

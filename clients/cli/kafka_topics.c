@@ -1,3 +1,5 @@
+#include <resolv.h>
+
 #include "clients/cli/kafka.h"
 #include "clients/cli/topics.h"
 
@@ -8,6 +10,16 @@ struct options {
     bool exclude_internal, with_overrides;
     bool under_replicated, unavailable, under_min_isr, at_min_isr;
 };
+
+/* In URL-safe base64, as Kafka shows it. */
+static const char *id_text(const struct mr_topic_info *topic, struct mr_arena *arena)
+{
+    char text[25];
+    b64_ntop(topic->id, sizeof topic->id, text, sizeof text);
+    for (char *c = text; (c = strpbrk(c, "+/"));)
+        *c = *c == '+' ? '-' : '_';
+    return mr_arena_copy(arena, text, strcspn(text, "="));
+}
 
 static void print_ids(const char *label, struct mr_broker_ids brokers)
 {
@@ -61,7 +73,7 @@ static int describe(struct mr_cli *cli, const struct options *o, const struct mr
 
     if (!asks_for_trouble(o) && (*overrides || !o->with_overrides))
         printf("Topic: %s\tTopicId: %s\tPartitionCount: %zu\tReplicationFactor: %zu\tConfigs: %s\n",
-               topic->name, mr_topic_id_text(topic, &cli->arena), topic->partition_count,
+               topic->name, id_text(topic, &cli->arena), topic->partition_count,
                mr_topic_replication_factor(topic), overrides);
     for (size_t i = 0; !o->with_overrides && i < topic->partition_count; i++)
         if (is_shown(o, &topic->partitions[i], (size_t)min_isr))
@@ -79,7 +91,7 @@ static int act_on_matches(struct mr_cli *cli, const struct options *o, struct mr
     for (size_t i = 0; rc == MR_OK && i < list->count; i++) {
         const struct mr_topic_info *topic = &list->topics[i];
         if (!matches[i] || (topic->internal && o->exclude_internal) ||
-            (o->id && strcmp(o->id, mr_topic_id_text(topic, &cli->arena)) != 0))
+            (o->id && strcmp(o->id, id_text(topic, &cli->arena)) != 0))
             continue;
         found = true;
         if (o->list)

@@ -1,17 +1,7 @@
 #include "clients/cli/topics.h"
 
-#include <resolv.h>
-
 #include "clients/cli/report.h"
-
-const char *mr_topic_id_text(const struct mr_topic_info *topic, struct mr_arena *arena)
-{
-    char text[25];
-    b64_ntop(topic->id, sizeof topic->id, text, sizeof text);
-    for (char *c = text; (c = strpbrk(c, "+/"));)
-        *c = *c == '+' ? '-' : '_';
-    return mr_arena_copy(arena, text, strcspn(text, "="));
-}
+#include "common/base/id.h"
 
 size_t mr_topic_replication_factor(const struct mr_topic_info *topic)
 {
@@ -137,11 +127,12 @@ static int run_delete(struct mr_cli *cli, void *options, struct mr_err *err)
     return change_each(cli, options, mr_topic_delete, "Deleted", err);
 }
 
-static json_t *summarize(struct mr_cli *cli, const struct mr_topic_info *topic)
+static json_t *summarize(const struct mr_topic_info *topic)
 {
-    return json_pack("{ss ss sI sI sb}", "name", topic->name, "id",
-                     mr_topic_id_text(topic, &cli->arena), "partitions",
-                     (json_int_t)topic->partition_count, "replication_factor",
+    struct mr_id id; /* Shown as in the names of the brokers' directories. */
+    memcpy(&id, topic->id, sizeof id);
+    return json_pack("{ss ss sI sI sb}", "name", topic->name, "id", mr_id_text(&id).text,
+                     "partitions", (json_int_t)topic->partition_count, "replication_factor",
                      (json_int_t)mr_topic_replication_factor(topic), "internal", topic->internal);
 }
 
@@ -156,7 +147,7 @@ static int run_list(struct mr_cli *cli, void *values, struct mr_err *err)
         if (options->names_only && !cli->json)
             puts(list->topics[i].name);
         else
-            json_array_append_new(rows, summarize(cli, &list->topics[i]));
+            json_array_append_new(rows, summarize(&list->topics[i]));
     }
     if (cli->json)
         mr_print_json(json_incref(rows));
@@ -238,7 +229,7 @@ static int run_describe(struct mr_cli *cli, MR_UNUSED void *options, struct mr_e
         const struct mr_topic_info *topic = mr_admin_describe_topic(cli->admin, name, err);
         if (!topic)
             return mr_cli_explain_topic(cli, name, err);
-        json_t *out = summarize(cli, topic);
+        json_t *out = summarize(topic);
         rc = add_settings(cli, name, out, err);
         if (rc == MR_OK)
             rc = add_partitions(cli, topic, out, err);

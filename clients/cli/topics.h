@@ -28,6 +28,4 @@ typedef int mr_topic_change_fn(struct mr_cli *cli, const char *name,
                                struct mr_err *err);
 mr_topic_change_fn mr_topic_create, mr_topic_alter, mr_topic_delete;
 
-/* In URL-safe base64, as Kafka shows it. */
-const char *mr_topic_id_text(const struct mr_topic_info *topic, struct mr_arena *arena);
 size_t mr_topic_replication_factor(const struct mr_topic_info *topic);
