@@ -272,7 +272,7 @@ static void take_fetch(struct mr_peer *peer, const struct mr_view *view, int64_t
     const struct mr_topic *topic = mr_view_topic(view, "", &name.topic_id, &err);
     struct mr_partition *partition = topic ? mr_topic_partition(topic, in->index, &err) : NULL;
     int rc = partition ? mr_partition_on_fetch(partition, view->image, &fetch, &verdict) : err.code;
-    if (rc != MR_OK || verdict.diverges) {
+    if (!partition || rc != MR_OK || verdict.diverges) {
         Mr__ReplicaReply *reply = add_reply(response, &name, in->id);
         reply->error = rc;
         reply->diverges = verdict.diverges;
