@@ -153,6 +153,7 @@ class Nemesis:
         assert shutil.disk_usage(ballast).free == 0
         yield
         ballast.unlink()
+        run("sync", ballast.parent)  # Or the next power cut brings it back.
 
     def isolate(self, server):
         return self.site.isolated(server)
