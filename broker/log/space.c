@@ -27,14 +27,17 @@ void mr_space_init(struct mr_space *space, int dir_fd)
 /* Wants half as much again to be free, so that writes do not stop and start with each batch. */
 static bool make_reserve(const struct mr_space *space)
 {
+    int64_t wanted_bytes = space->reserve_bytes * 3 / 2;
     struct statvfs fs;
-    if (fstatvfs(space->dir_fd, &fs) != 0 || (int64_t)((geteuid() ? fs.f_bavail : fs.f_bfree) *
-                                                       fs.f_frsize) < space->reserve_bytes * 3 / 2)
+    if (fstatvfs(space->dir_fd, &fs) != 0 ||
+        (int64_t)((geteuid() ? fs.f_bavail : fs.f_bfree) * fs.f_frsize) < wanted_bytes)
         return false;
     int fd = openat(space->dir_fd, RESERVE_FILE, O_WRONLY | O_CREAT | O_CLOEXEC, 0640);
     if (fd < 0)
         return false;
-    bool made = posix_fallocate(fd, 0, space->reserve_bytes) == 0;
+    /* The count of free blocks can include some that no one may use, so only taking them tells. */
+    bool made =
+        posix_fallocate(fd, 0, wanted_bytes) == 0 && ftruncate(fd, space->reserve_bytes) == 0;
     close(fd);
     if (!made)
         unlinkat(space->dir_fd, RESERVE_FILE, 0);
