@@ -8,8 +8,10 @@
 #include "common/record/batch.h"
 
 enum {
-    REMEMBERED_BATCHES = 5, /* As many as a producer may have in flight to one leader. */
-    LONGEST_RUN = 1 << 30,  /* Half of all sequence numbers, which wrap. */
+    WINDOW_BATCHES = 5, /* As many as a producer may have in flight to one leader. */
+    /* A cut can take what was in flight to two leaders, and must leave a whole window. */
+    REMEMBERED_BATCHES = 3 * WINDOW_BATCHES,
+    LONGEST_RUN = 1 << 30, /* Half of all sequence numbers, which wrap. */
 };
 
 struct sent_batch {
@@ -54,6 +56,11 @@ static struct sent_batch describe(const uint8_t *batch)
                                {mr_batch_base_offset(batch), mr_batch_max_timestamp(batch)}};
 }
 
+static int window(const struct mr_producer_state *state)
+{
+    return MR_MIN(state->batch_count, WINDOW_BATCHES);
+}
+
 static int32_t count_since(const struct mr_producer_state *state, int32_t sequence)
 {
     return (int32_t)(((int64_t)state->next_sequence - sequence) & INT32_MAX);
@@ -65,7 +72,7 @@ static bool was_overtaken(const struct mr_producer_state *state, const struct se
 {
     if (!state->batch_count)
         return false;
-    int32_t remembered = count_since(state, state->batches[state->batch_count - 1].first_sequence);
+    int32_t remembered = count_since(state, state->batches[window(state) - 1].first_sequence);
     int32_t from_first = count_since(state, sent->first_sequence);
     int32_t from_last = count_since(state, sent->last_sequence);
     return from_first <= state->run_count && from_last <= from_first &&
@@ -85,7 +92,7 @@ int mr_producers_check(const struct mr_producers *producers, const uint8_t *batc
                           "producer %" PRId64 " sent epoch %d after epoch %d", state->id, epoch,
                           state->epoch);
     struct sent_batch sent = describe(batch);
-    for (int i = 0; epoch == state->epoch && i < state->batch_count; i++) {
+    for (int i = 0; epoch == state->epoch && i < window(state); i++) {
         const struct sent_batch *known = &state->batches[i];
         if (known->first_sequence == sent.first_sequence &&
             known->last_sequence == sent.last_sequence) {
@@ -94,7 +101,7 @@ int mr_producers_check(const struct mr_producers *producers, const uint8_t *batc
         }
     }
     if (epoch == state->epoch && was_overtaken(state, &sent)) {
-        *earlier = state->batches[state->batch_count - 1].placement;
+        *earlier = state->batches[window(state) - 1].placement;
         return mr_err_set(err, MR_ERR_DUPLICATE_SEQUENCE_NUMBER,
                           "an earlier leader stored sequence number %d of producer %" PRId64,
                           sent.first_sequence, state->id);
@@ -134,7 +141,6 @@ void mr_producers_note(struct mr_producers *producers, const uint8_t *batch, int
         state->batch_count++;
 }
 
-/* The batches that this cannot bring back to mind were acknowledged, so none will be sent again. */
 void mr_producers_cut(struct mr_producers *producers, int64_t end_offset)
 {
     for (struct mr_producer_state *state = producers->table; state; state = state->hh.next) {

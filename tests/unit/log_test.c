@@ -248,6 +248,28 @@ TEST_EACH(what_is_cut_never_comes_back, 6)
     free(f.batches);
 }
 
+TEST(a_cut_of_ten_batches_leaves_a_producer_known)
+{
+    struct mr_producers producers = {0};
+    uint8_t batch[MR_BATCH_HEADER_BYTES] = {0};
+    for (int32_t i = 0; i < 20; i++) {
+        mr_batch_set_base_offset(batch, 100 + i);
+        mr_batch_set_producer(batch, 42, 0, i);
+        mr_producers_note(&producers, batch, 0);
+    }
+    mr_producers_cut(&producers, 110);
+    struct mr_placement earlier;
+    for (int32_t i = 5; i <= 10; i++) {
+        mr_batch_set_producer(batch, 42, 0, i);
+        ASSERT_OK(mr_producers_check(&producers, batch, &earlier, &err));
+        ck_assert_int_eq(earlier.base_offset, i < 10 ? 100 + i : -1);
+    }
+    mr_batch_set_producer(batch, 42, 0, 15);
+    ASSERT_FAILS(mr_producers_check(&producers, batch, &earlier, &err),
+                 MR_ERR_OUT_OF_ORDER_SEQUENCE_NUMBER, "10 comes next");
+    mr_producers_free(&producers);
+}
+
 TEST(old_rot_is_never_served_and_a_cut_mends_the_log)
 {
     struct fixture f = fixture(6, 50000);
