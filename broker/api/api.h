@@ -99,5 +99,7 @@ size_t mr_api_list_brokers(struct mr_request *req, const struct mr_image *image,
                            Mr__Broker ***brokers);
 /* Kafka's bits for the operations that a client may perform, which today are all of them. */
 enum { MR_ALL_TOPIC_OPERATIONS = 0xdf8, MR_ALL_CLUSTER_OPERATIONS = 0x1fa0 };
-/* Whether that broker has fetched from this one in the last few seconds. */
-bool mr_api_hears_from(struct mr_services *services, int32_t broker_id);
+/* Fails for a leader that hears neither the controller nor all its followers, and so may have been
+ * replaced. It must then neither acknowledge alone nor call an offset out of range. */
+MR_MUST_USE int mr_api_check_lease(struct mr_services *services,
+                                   const struct mr_partition_info *info, struct mr_err *err);

@@ -119,6 +119,10 @@ static void find_ranges(struct fetch *fetch, const struct mr_view *view, bool ma
             fetch->outcome = NOT_IN_MEMORY;
             return;
         }
+        if (topic && rc == MR_ERR_OFFSET_OUT_OF_RANGE &&
+            mr_api_check_lease(mr_worker_of(fetch->req)->services,
+                               &topic->info->partitions[part->in->index], &err) != MR_OK)
+            rc = err.code;
         if (rc != MR_OK)
             report(fetch, part, &err);
         bytes += part->range.len;

@@ -109,23 +109,6 @@ static int store_batch(struct produce *produce, const struct mr_topic *topic,
     return MR_OK;
 }
 
-/* A leader that hears neither the controller nor all its followers may have been replaced. A write
- * that waits for no follower would then be acknowledged and lost. */
-static int check_lease(struct mr_services *services, const struct mr_partition_info *info,
-                       struct mr_err *err)
-{
-    if (info->replica_count == 1 || mr_now_ms() < services->lease_end_ms)
-        return MR_OK;
-    for (int i = 0; i < info->replica_count; i++)
-        if (info->in_sync >> i & 1 && info->replicas[i] != services->config->id &&
-            !mr_api_hears_from(services, info->replicas[i]))
-            return mr_err_set(err, MR_ERR_NOT_LEADER_OR_FOLLOWER,
-                              "this broker is cut off from the controller and from broker %d, and "
-                              "may no longer lead",
-                              info->replicas[i]);
-    return MR_OK;
-}
-
 static int store(struct produce *produce, const struct mr_topic *topic,
                  const Mr__ProducePartition *in, Mr__ProducedPartition *out, struct mr_err *err)
 {
@@ -137,7 +120,7 @@ static int store(struct produce *produce, const struct mr_topic *topic,
     const struct mr_partition_info *info = &topic->info->partitions[in->index];
     if (produce->acks == -1)
         produce->waits_for_followers |= info->replica_count > 1;
-    else if (check_lease(mr_worker_of(produce->wait.request)->services, info, err) != MR_OK)
+    else if (mr_api_check_lease(mr_worker_of(produce->wait.request)->services, info, err) != MR_OK)
         return err->code;
     if (!in->records || !in->records->n_list) {
         struct mr_slice batch = mr_records_slice(in->records);

@@ -250,7 +250,7 @@ void mr_api_end_session(MR_UNUSED void *worker, struct mr_session *session)
     free(peer);
 }
 
-bool mr_api_hears_from(struct mr_services *services, int32_t broker_id)
+static bool hears_from(struct mr_services *services, int32_t broker_id)
 {
     bool is_heard = false;
     const struct mr_peer *peer;
@@ -259,6 +259,21 @@ bool mr_api_hears_from(struct mr_services *services, int32_t broker_id)
         is_heard |= peer->broker_id == broker_id && mr_now_ms() - peer->heard_ms < LEASE_MS;
     pthread_mutex_unlock(&services->peers_lock);
     return is_heard;
+}
+
+int mr_api_check_lease(struct mr_services *services, const struct mr_partition_info *info,
+                       struct mr_err *err)
+{
+    if (info->replica_count == 1 || mr_now_ms() < services->lease_end_ms)
+        return MR_OK;
+    for (int i = 0; i < info->replica_count; i++)
+        if (info->in_sync >> i & 1 && info->replicas[i] != services->config->id &&
+            !hears_from(services, info->replicas[i]))
+            return mr_err_set(err, MR_ERR_NOT_LEADER_OR_FOLLOWER,
+                              "this broker is cut off from the controller and from broker %d, and "
+                              "may no longer lead",
+                              info->replicas[i]);
+    return MR_OK;
 }
 
 static void take_fetch(struct mr_peer *peer, const struct mr_view *view, int64_t broker_epoch,

@@ -6,7 +6,7 @@ from disks import needs_root
 from faults.site import Site
 from harness import wait_for
 from kafka_client import Error
-from replicas import QUICK_BROKER, QUICK_CONTROLLER, Partition
+from replicas import QUICK_BROKER, QUICK_CONTROLLER, Partition, ask
 
 pytestmark = needs_root
 # Through the journal, and past it.
@@ -47,6 +47,8 @@ def test_isolated_leader_stops_taking_acks_1_and_its_tail_is_cut(site, topic):
         partition.wait(b, leader=b)
         partition.append(b, b"after")
         wait_for(lambda: partition.produce(a, batch(b"doomed"), acks=1).error_code, "a refusal")
+        far = ask(a, lambda client: client.fetch(topic, 1_000_000))
+        assert far.error_code == Error.NOT_LEADER_OR_FOLLOWER  # Not out of range.
     assert_healed(site, partition, [b"before", b"after"])
 
 
