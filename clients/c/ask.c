@@ -38,8 +38,8 @@ static void start(struct mr_task *task)
     sem_post(&waiter->done);
 }
 
-static struct mr_response *try_once(struct mr_client *client, const struct mr_question *question,
-                                    int64_t deadline_ms, struct mr_err *err)
+struct mr_response *mr_ask_once(struct mr_client *client, const struct mr_question *question,
+                                int64_t deadline_ms, struct mr_err *err)
 {
     int64_t limit_ms = mr_deadline_ms(client->config.client.request_timeout_ms);
     deadline_ms = MR_MAX(deadline_ms, mr_deadline_ms(SHORTEST_TRY_MS));
@@ -59,8 +59,7 @@ static struct mr_response *try_once(struct mr_client *client, const struct mr_qu
     return waiter.response;
 }
 
-/* Pauses if another try can help, and has time to bring a better answer than a timeout. */
-static bool may_retry(struct mr_client *client, struct mr_backoff *backoff, int64_t deadline_ms,
+bool mr_ask_may_retry(struct mr_client *client, struct mr_backoff *backoff, int64_t deadline_ms,
                       const struct mr_err *err)
 {
     int64_t pause_ms = mr_backoff_next(backoff, client->config.client.retry_backoff_ms);
@@ -83,9 +82,9 @@ static int reach(struct mr_client *client, int64_t deadline_ms, struct mr_err *e
     struct mr_backoff backoff = {0};
     for (size_t tries = 1; !client->reached; tries++) {
         int64_t limit_ms = mr_deadline_ms(config->connect_timeout_ms);
-        mr_response_free(try_once(client, &question, MR_MIN(deadline_ms, limit_ms), err));
+        mr_response_free(mr_ask_once(client, &question, MR_MIN(deadline_ms, limit_ms), err));
         if (client->reached || tries % client->seed_count ||
-            may_retry(client, &backoff, patience_ms, err))
+            mr_ask_may_retry(client, &backoff, patience_ms, err))
             continue;
         struct mr_err cause = *err;
         bool maybe_kafka =
@@ -108,8 +107,8 @@ struct mr_response *mr_ask(struct mr_client *client, const struct mr_question *q
     struct mr_backoff backoff = {0};
     struct mr_response *response;
     struct mr_err earlier = {0};
-    while (!(response = try_once(client, question, deadline_ms, err)) &&
-           may_retry(client, &backoff, deadline_ms, err))
+    while (!(response = mr_ask_once(client, question, deadline_ms, err)) &&
+           mr_ask_may_retry(client, &backoff, deadline_ms, err))
         earlier = *err;
     /* A try that the deadline cut short does not show the cause, and its outcome is unknown. */
     if (!response && earlier.code && err->code == MR_ERR_REQUEST_TIMED_OUT)
@@ -202,12 +201,12 @@ static int ask_leader(struct mr_client *client, struct search *search, int32_t l
         partition->timestamp_ms = MR_MIN(search->timestamp_ms, MR_OFFSET_END);
     }
     struct mr_question question = {MR_API_OF(LIST_OFFSETS), request, leader, judge_offsets, search};
-    struct mr_response *response = try_once(client, &question, deadline_ms, err);
+    struct mr_response *response = mr_ask_once(client, &question, deadline_ms, err);
     if (response && search->timestamp_ms >= 0) {
         mr_response_free(response);
         for (size_t i = 0; i < topic->n_partitions; i++)
             topic->partitions[i]->timestamp_ms = search->timestamp_ms;
-        response = try_once(client, &question, deadline_ms, err);
+        response = mr_ask_once(client, &question, deadline_ms, err);
     }
     int rc = response ? MR_OK : mr_err_failed(err);
     mr_response_free(response);
@@ -286,7 +285,7 @@ int mr_ask_offsets(struct mr_client *client, const char *topic, int32_t first, i
     int rc;
     do
         rc = search_once(client, &search, deadline_ms, err);
-    while (rc != MR_OK && client->reached && may_retry(client, &backoff, deadline_ms, err));
+    while (rc != MR_OK && client->reached && mr_ask_may_retry(client, &backoff, deadline_ms, err));
     free(search.leaders);
     return rc;
 }

@@ -19,6 +19,13 @@ struct mr_question {
 struct mr_response *mr_ask(struct mr_client *client, const struct mr_question *question,
                            int64_t timeout_ms, struct mr_err *err);
 
+/* The parts of mr_ask, for a caller that must aim each try afresh. The second pauses if another try
+ * can help, and has time to bring a better answer than a timeout. */
+struct mr_response *mr_ask_once(struct mr_client *client, const struct mr_question *question,
+                                int64_t deadline_ms, struct mr_err *err);
+bool mr_ask_may_retry(struct mr_client *client, struct mr_backoff *backoff, int64_t deadline_ms,
+                      const struct mr_err *err);
+
 /* The response holds one topic, with its partitions. The client learns of it too. */
 struct mr_response *mr_ask_topic(struct mr_client *client, const char *name, bool create,
                                  int64_t timeout_ms, struct mr_err *err);
