@@ -55,7 +55,7 @@ LAYOUT(fetch_request, fetch_request, INT32(replica_id, .before = 15), INT32(max_
        INT32(min_bytes), INT32(max_bytes), BOOL(read_committed), INT32(session_id, .since = 7),
        INT32(session_epoch, .since = 7), STRUCTS(topics, fetch_topic),
        STRUCTS(forgotten_topics, forgotten_topic, .since = 7), STRING(rack, .since = 11),
-       INT32(replica_id, .since = 15, TAGGED(1)));
+       INT32(replica_id, .since = 15, TAGGED(1), .constant = -1));
 #undef T
 
 #define T Mr__AbortedTransaction

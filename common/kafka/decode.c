@@ -36,10 +36,22 @@ static void read_string(struct decoder *d, bool nullable, char **text)
         mr_reader_fail(&d->r);
 }
 
+static void read_bytes(struct decoder *d, bool is_string, bool nullable, ProtobufCBinaryData *bytes)
+{
+    int64_t len = read_length(d, is_string, nullable);
+    if (is_string && len > MR_STRING_MAX_BYTES)
+        mr_reader_fail(&d->r);
+    else if (len >= 0)
+        *bytes = (ProtobufCBinaryData){
+            (size_t)len,
+            mr_arena_copy(d->to.arena, mr_read_bytes(&d->r, (size_t)len), (size_t)len)};
+}
+
 static void *read_struct(struct decoder *d, const struct mr_kafka_layout *layout, bool bare);
 
 static void read_value(struct decoder *d, const struct mr_kafka_field *f, void *value)
 {
+    bool nullable = !f->count && mr_kafka_may_be_null(f, d->dialect.version);
     switch (f->type) {
     case MR_KAFKA_BOOL: *(int32_t *)value = mr_read8(&d->r) != 0; break;
     case MR_KAFKA_INT8: *(int32_t *)value = (int32_t)mr_read8(&d->r); break;
@@ -52,9 +64,9 @@ static void read_value(struct decoder *d, const struct mr_kafka_field *f, void *
             *(ProtobufCBinaryData *)value = mr_id_bytes(d->to.arena, id);
         break;
     }
-    case MR_KAFKA_STRING:
-        read_string(d, !f->count && mr_kafka_may_be_null(f, d->dialect.version), value);
-        break;
+    case MR_KAFKA_STRING: read_string(d, nullable, value); break;
+    case MR_KAFKA_RAW_STRING:
+    case MR_KAFKA_BYTES: read_bytes(d, f->type == MR_KAFKA_RAW_STRING, nullable, value); break;
     case MR_KAFKA_RECORDS: {
         int64_t len = read_length(d, false, true);
         if (len > 0)
@@ -63,7 +75,10 @@ static void read_value(struct decoder *d, const struct mr_kafka_field *f, void *
                                                               .len = (size_t)len});
         break;
     }
-    case MR_KAFKA_STRUCT: *(void **)value = read_struct(d, f->element, f->bare); break;
+    case MR_KAFKA_STRUCT:
+        if (!nullable || mr_read8(&d->r) >= 0)
+            *(void **)value = read_struct(d, f->element, f->bare);
+        break;
     }
 }
 
@@ -80,7 +95,7 @@ static void read_array(struct decoder *d, const struct mr_kafka_field *f, void *
     int64_t count = f->single ? 1 : read_length(d, false, nullable);
     if (f->null_flag) /* A version that has no null says it with an empty array. */
         MR_MEMBER(int32_t, message, f->null_flag) = count == (nullable ? -1 : 0);
-    size_t stride = f->type == MR_KAFKA_INT32 ? sizeof(int32_t) : sizeof(void *);
+    size_t stride = mr_kafka_stride(f);
     if (count <= 0 || !has_room(d, (size_t)count * stride))
         return;
     char *elements = mr_arena_alloc(d->to.arena, (size_t)count * stride);
@@ -88,6 +103,19 @@ static void read_array(struct decoder *d, const struct mr_kafka_field *f, void *
     MR_MEMBER(size_t, message, f->count) = (size_t)count;
     for (size_t i = 0; i < (size_t)count && has_room(d, 0); i++)
         read_value(d, f, elements + i * stride);
+}
+
+static void read_field(struct decoder *d, const struct mr_kafka_field *f, void *message)
+{
+    union {
+        int32_t narrow;
+        int64_t wide;
+        char *text;
+    } ignored;
+    if (f->count)
+        read_array(d, f, message);
+    else
+        read_value(d, f, f->member ? (char *)message + f->member : (void *)&ignored);
 }
 
 static void read_tags(struct decoder *d, const struct mr_kafka_layout *layout, void *message)
@@ -99,7 +127,7 @@ static void read_tags(struct decoder *d, const struct mr_kafka_layout *layout, v
             if (!f->tagged || f->tag != tag || !mr_kafka_has(f, d->dialect.version))
                 continue;
             struct decoder inner = {d->to, mr_reader(data, len), d->dialect, NULL};
-            read_value(&inner, f, (char *)message + f->member);
+            read_field(&inner, f, message);
             if (inner.r.failed)
                 mr_reader_fail(&d->r);
         }
@@ -110,16 +138,9 @@ static void *read_struct(struct decoder *d, const struct mr_kafka_layout *layout
 {
     void *message = mr_message_new(d->to.arena, layout->type);
     for (const struct mr_kafka_field *f = layout->fields; f->name; f++) {
-        union {
-            int32_t narrow;
-            int64_t wide;
-        } ignored;
         if (f->tagged || !mr_kafka_has(f, d->dialect.version))
             continue;
-        if (f->count)
-            read_array(d, f, message);
-        else
-            read_value(d, f, f->member ? (char *)message + f->member : (void *)&ignored);
+        read_field(d, f, message);
         if (d->r.failed) {
             d->bad_field = d->bad_field ? d->bad_field : f->name;
             return message;

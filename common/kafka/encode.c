@@ -23,6 +23,14 @@ static void put_string(const struct encoder *e, const char *text, bool nullable)
     mr_put_bytes(&e->out->bytes, text, len);
 }
 
+static void put_bytes(const struct encoder *e, ProtobufCBinaryData bytes, bool is_string,
+                      bool nullable)
+{
+    size_t len = is_string ? MR_MIN(bytes.len, MR_STRING_MAX_BYTES) : bytes.len;
+    put_length(e, !bytes.data && nullable ? -1 : (int64_t)len, is_string);
+    mr_put_bytes(&e->out->bytes, bytes.data, len);
+}
+
 /* A number too large for its field becomes the nearest that fits, which the peer will refuse. */
 static int32_t clamp(const void *value, int32_t max)
 {
@@ -35,6 +43,7 @@ static void put_struct(const struct encoder *e, const struct mr_kafka_layout *la
 static void put_value(const struct encoder *e, const struct mr_kafka_field *f, const void *value)
 {
     struct mr_buf *bytes = &e->out->bytes;
+    bool nullable = !f->count && mr_kafka_may_be_null(f, e->dialect.version);
     switch (f->type) {
     case MR_KAFKA_BOOL: mr_put8(bytes, *(const int32_t *)value != 0); break;
     case MR_KAFKA_INT8: mr_put8(bytes, clamp(value, INT8_MAX)); break;
@@ -46,9 +55,10 @@ static void put_value(const struct encoder *e, const struct mr_kafka_field *f, c
     case MR_KAFKA_UUID:
         mr_put_bytes(bytes, mr_id_from(*(const ProtobufCBinaryData *)value).bytes, 16);
         break;
-    case MR_KAFKA_STRING:
-        put_string(e, *(char *const *)value,
-                   !f->count && mr_kafka_may_be_null(f, e->dialect.version));
+    case MR_KAFKA_STRING: put_string(e, f->member ? *(char *const *)value : NULL, nullable); break;
+    case MR_KAFKA_RAW_STRING:
+    case MR_KAFKA_BYTES:
+        put_bytes(e, *(const ProtobufCBinaryData *)value, f->type == MR_KAFKA_RAW_STRING, nullable);
         break;
     case MR_KAFKA_RECORDS: { /* Never null, which librdkafka cannot read. */
         struct mr_slice slice = mr_records_slice(*(Mr__Records *const *)value);
@@ -56,7 +66,19 @@ static void put_value(const struct encoder *e, const struct mr_kafka_field *f, c
         mr_out_add(e->out, slice);
         break;
     }
-    case MR_KAFKA_STRUCT: put_struct(e, f->element, *(void *const *)value, f->bare); break;
+    case MR_KAFKA_STRUCT: {
+        const void *nested = *(void *const *)value;
+        if (nullable)
+            mr_put8(bytes, nested ? 1 : -1);
+        if (nested) {
+            put_struct(e, f->element, nested, f->bare);
+        } else if (!nullable) {
+            struct mr_arena arena = {0};
+            put_struct(e, f->element, mr_message_new(&arena, f->element->type), f->bare);
+            mr_arena_free(&arena);
+        }
+        break;
+    }
     }
 }
 
@@ -71,24 +93,62 @@ static void put_array(const struct encoder *e, const struct mr_kafka_field *f, c
     } else {
         put_length(e, (int64_t)count, false);
     }
-    size_t stride = f->type == MR_KAFKA_INT32 ? sizeof(int32_t) : sizeof(void *);
+    size_t stride = mr_kafka_stride(f);
     for (size_t i = 0; i < count; i++)
         put_value(e, f, MR_MEMBER(char *, message, f->member) + i * stride);
+}
+
+static void put_field(const struct encoder *e, const struct mr_kafka_field *f, const void *message)
+{
+    if (f->count)
+        put_array(e, f, message);
+    else
+        put_value(e, f, f->member ? (const char *)message + f->member : (void *)&f->constant);
+}
+
+static bool has_tag(const struct encoder *e, const struct mr_kafka_field *f, const void *message)
+{
+    if (!f->tagged || !f->member || !mr_kafka_has(f, e->dialect.version))
+        return false;
+    if (f->count)
+        return MR_MEMBER(size_t, message, f->count);
+    if (f->type <= MR_KAFKA_INT32)
+        return MR_MEMBER(int32_t, message, f->member) != f->constant;
+    if (f->type == MR_KAFKA_INT64)
+        return MR_MEMBER(int64_t, message, f->member) != f->constant;
+    if (f->type == MR_KAFKA_STRING || f->type == MR_KAFKA_STRUCT)
+        return MR_MEMBER(void *, message, f->member);
+    return MR_MEMBER(ProtobufCBinaryData, message, f->member).data;
+}
+
+static void put_tags(const struct encoder *e, const struct mr_kafka_field *first,
+                     const void *message)
+{
+    uint64_t count = 0;
+    for (const struct mr_kafka_field *f = first; f->name; f++)
+        count += has_tag(e, f, message);
+    mr_put_uvarint(&e->out->bytes, count);
+    for (const struct mr_kafka_field *f = first; count && f->name; f++) {
+        if (!has_tag(e, f, message))
+            continue;
+        struct mr_out value = {0}; /* Its size goes first. No tagged field holds records. */
+        put_field(&(struct encoder){&value, e->dialect}, f, message);
+        mr_put_uvarint(&e->out->bytes, f->tag);
+        mr_put_uvarint(&e->out->bytes, value.bytes.len);
+        mr_put_bytes(&e->out->bytes, value.bytes.data, value.bytes.len);
+        mr_buf_free(&value.bytes);
+    }
 }
 
 static void put_struct(const struct encoder *e, const struct mr_kafka_layout *layout,
                        const void *message, bool bare)
 {
-    for (const struct mr_kafka_field *f = layout->fields; f->name; f++) {
-        if (f->tagged || !mr_kafka_has(f, e->dialect.version))
-            continue;
-        if (f->count)
-            put_array(e, f, message);
-        else
-            put_value(e, f, f->member ? (const char *)message + f->member : (void *)&f->constant);
-    }
+    const struct mr_kafka_field *f = layout->fields;
+    for (; f->name && !f->tagged; f++)
+        if (mr_kafka_has(f, e->dialect.version))
+            put_field(e, f, message);
     if (e->dialect.flexible && !bare)
-        mr_put8(&e->out->bytes, 0);
+        put_tags(e, f, message);
 }
 
 void mr_kafka_encode(struct mr_out *out, struct mr_kafka_dialect dialect,

@@ -1,6 +1,6 @@
 /* A layout lists the fields of one of Kafka's structs in wire order, and says which member of a
- * protobuf-c struct each fills. Tagged fields are never written, and are skipped on reading
- * unless the layout lists them. */
+ * protobuf-c struct each fills. Tagged fields come last, in the order of their tags. Those that a
+ * layout does not list are skipped on reading. */
 #pragma once
 
 #include "common/kafka/kafka.h"
@@ -13,6 +13,8 @@ enum mr_kafka_type {
     MR_KAFKA_INT64,
     MR_KAFKA_UUID,
     MR_KAFKA_STRING,
+    MR_KAFKA_RAW_STRING, /* Kept as bytes, so it may hold a NUL. */
+    MR_KAFKA_BYTES,
     MR_KAFKA_RECORDS,
     MR_KAFKA_STRUCT,
 };
@@ -23,18 +25,21 @@ struct mr_kafka_field {
     int since, before; /* The versions that have it. A before of 0 sets no end. */
     bool nullable;
     int nullable_since;
-    size_t member; /* Its offset; 0 for a number that is ignored on reading. */
-    int constant;  /* What is written for that number. */
+    size_t member; /* Its offset; 0 for a number or a string that is ignored on reading. */
+    int constant;  /* What is written for that number. That string is written null or empty. */
 
-    bool tagged; /* It is the start of the tagged field numbered tag. */
+    /* It is the start of the tagged field numbered tag, which is written unless it is NULL, an
+     * empty array, or a number that equals constant. */
+    bool tagged;
     uint32_t tag;
 
+    const struct mr_kafka_layout *element; /* Of a struct, or of the structs of an array. */
+    bool bare;                             /* That struct has no tagged fields. */
+
     /* For arrays: */
-    size_t count; /* The offset of the n_ member. */
-    const struct mr_kafka_layout *element;
+    size_t count;     /* The offset of the n_ member. */
     size_t null_flag; /* The offset of a bool that stands for null. Without it, empty does. */
     bool single;      /* The wire holds only the first element, with no count. */
-    bool bare;        /* The elements have no tagged fields. */
 };
 
 struct mr_kafka_layout {
@@ -68,6 +73,14 @@ static inline bool mr_kafka_may_be_null(const struct mr_kafka_field *field, int 
     return field->nullable && version >= field->nullable_since;
 }
 
+/* The distance between the elements of an array. */
+static inline size_t mr_kafka_stride(const struct mr_kafka_field *field)
+{
+    return field->type <= MR_KAFKA_INT32   ? sizeof(int32_t)
+           : field->type == MR_KAFKA_INT64 ? sizeof(int64_t)
+                                           : sizeof(void *);
+}
+
 #define MR_MEMBER(type, message, offset) (*(type *)(void *)((char *)(message) + (offset)))
 
 /* The rows, for the struct that T names. A member of the wrong C type does not compile. */
@@ -84,11 +97,18 @@ static inline bool mr_kafka_may_be_null(const struct mr_kafka_field *field, int 
 #define INT64(name, ...) ROW(INT64, #name, .member = AT(int64_t, name), __VA_ARGS__)
 #define UUID(name, ...) ROW(UUID, #name, .member = AT(ProtobufCBinaryData, name), __VA_ARGS__)
 #define STRING(name, ...) ROW(STRING, #name, .member = AT(char *, name), __VA_ARGS__)
+#define RAW_STRING(name, ...) \
+    ROW(RAW_STRING, #name, .member = AT(ProtobufCBinaryData, name), __VA_ARGS__)
+#define BYTES(name, ...) ROW(BYTES, #name, .member = AT(ProtobufCBinaryData, name), __VA_ARGS__)
+#define STRUCT(name, layout, ...) \
+    ROW(STRUCT, #name, .member = AT(layout##_type *, name), .element = &(layout), __VA_ARGS__)
 #define RECORDS(name) ROW(RECORDS, #name, .member = AT(Mr__Records *, name))
 #define CONSTANT(kind, name, value, ...) ROW(kind, #name, .constant = (value), __VA_ARGS__)
 #define LIST(kind, c_type, name, ...) \
     ROW(kind, #name, .member = AT(c_type, name), .count = offsetof(T, n_##name), __VA_ARGS__)
+#define INT8S(name, ...) LIST(INT8, int32_t *, name, __VA_ARGS__)
 #define INT32S(name, ...) LIST(INT32, int32_t *, name, __VA_ARGS__)
+#define INT64S(name, ...) LIST(INT64, int64_t *, name, __VA_ARGS__)
 #define STRINGS(name, ...) LIST(STRING, char **, name, __VA_ARGS__)
 #define STRUCTS(name, layout, ...) \
     LIST(STRUCT, layout##_type **, name, .element = &(layout), __VA_ARGS__)

@@ -51,7 +51,7 @@ def default(field):
         return text.lower() == "true"
     if kind.startswith("int"):
         return int(text or "0", 0)
-    return [] if kind.startswith("[]") else {"string": text, "uuid": NO_ID}.get(kind)
+    return [] if kind.startswith("[]") else {"string": text, "uuid": NO_ID, "bytes": b""}.get(kind)
 
 
 def uvarint(number):
@@ -88,6 +88,7 @@ class Layout:
 
     def __init__(self, name, version):
         self.fields = schema(name)["fields"]
+        self.common = {s["name"]: s["fields"] for s in schema(name).get("commonStructs", ())}
         self.version = version
         self.flexible = within(version, schema(name)["flexibleVersions"])
 
@@ -99,6 +100,16 @@ class Layout:
 
     def is_compact(self, field):
         return self.flexible and within(self.version, field.get("flexibleVersions", "0+"))
+
+    def is_nullable(self, field):
+        return within(self.version, field.get("nullableVersions", "none"))
+
+    def is_optional_struct(self, field):
+        return field["type"][0].isupper() and self.is_nullable(field)
+
+    def members(self, field):
+        """The fields of a struct, or of the structs of an array."""
+        return field.get("fields") or self.common[field["type"].removeprefix("[]")]
 
     def write_struct(self, fields, values):
         """The key `tags` holds tagged fields that the schema does not know, as {tag: bytes}."""
@@ -122,7 +133,11 @@ class Layout:
         if kind in FIXED:
             return struct.pack(f">{FIXED[kind]}", value)
         if kind[0].isupper():
-            return self.write_struct(field["fields"], value)
+            if not self.is_optional_struct(field):
+                return self.write_struct(self.members(field), value or {})
+            return (
+                b"\xff" if value is None else b"\1" + self.write_struct(self.members(field), value)
+            )
         if isinstance(value, str):
             value = value.encode(errors="surrogateescape")
         length = -1 if value is None else len(value)
@@ -148,14 +163,14 @@ class Layout:
         if kind in FIXED:
             return reader.fixed(FIXED[kind])
         if kind[0].isupper():
-            return self.read_struct(field["fields"], reader)
+            is_null = self.is_optional_struct(field) and reader.fixed("b") < 0
+            return None if is_null else self.read_struct(self.members(field), reader)
         if self.is_compact(field):
             length = reader.uvarint() - 1
         else:
             length = reader.fixed("h" if kind == "string" else "i")
         if length == -1:
-            nullable = within(self.version, field.get("nullableVersions", "none"))
-            assert nullable, f"{field['name']} is null at version {self.version}"
+            assert self.is_nullable(field), f"{field['name']} is null at version {self.version}"
             return None
         if kind.startswith("[]"):
             return [self.read_value(field, kind[2:], reader) for _ in range(length)]
