@@ -43,7 +43,7 @@ static void take_over(struct mr_task *task)
 {
     struct handover *handover = MR_CONTAINER(task, struct handover, task);
     if (handover->fd >= 0)
-        mr_server_adopt(handover->to->server, handover->fd);
+        mr_server_adopt(handover->to->server, handover->fd, "PLAINTEXT");
     else
         mr_fetchers_update(&handover->to->fetchers, mr_worker_view(&handover->to->worker));
     free(handover);

@@ -1,11 +1,11 @@
 #include "broker/config.h"
 
-#include <sched.h>
 #include <stdio.h>
 #include <strings.h>
 #include <unistd.h>
 
 #include "broker/log/journal.h"
+#include "common/base/limits.h"
 
 enum { DEFAULT_PORT = 9092 };
 
@@ -40,14 +40,16 @@ const struct mr_option mr_broker_options[] = {
     {"zookeeper.connection.timeout.ms", INT(zookeeper_connect_timeout_ms, 10000, 100, INT32_MAX),
      .doc = "How long to try ZooKeeper at the start before giving up."},
     {"num.network.threads", INT(network_threads, 0, 0, 256),
-     .doc = "How many event loops serve clients. 0 means one for every two cores."},
+     .doc = "How many event loops serve clients. 0 means one for every two cores that the CPU "
+            "affinity and the cgroup's quota allow."},
     {"num.io.threads", INT(io_threads, 8, 1, 256),
      .doc = "The most threads that wait for reads from the disk. They start only when needed."},
     {"socket.request.max.bytes", INT(max_request_bytes, 104857600, 1024, 1 << 30),
      .doc = "The largest request."},
-    {"queued.max.request.bytes", INT(max_queued_bytes, 67108864, -1, INT64_MAX),
+    {"queued.max.request.bytes", INT(max_queued_bytes, 0, -1, INT64_MAX),
      .doc = "The memory for requests that have partly arrived. Past it, each loop reads one such "
-            "request at a time. -1 sets no limit."},
+            "request at a time. 0 means an eighth of the memory that the machine and the cgroup "
+            "allow, up to 64 MiB. -1 sets no limit."},
     {"fetch.max.bytes", INT(max_fetch_bytes, 57671680, 1024, 1 << 29),
      .doc = "The most that one fetch returns, though never less than one batch."},
     {"journal.bytes", INT(journal_bytes, 134217728, MR_JOURNAL_MIN_BYTES, 16384 * MR_MIB),
@@ -121,9 +123,10 @@ int mr_broker_config_finish(struct mr_broker_config *config, struct mr_err *err)
     config->data_dir = config->data_dir ? config->data_dir : "millrace-data";
     if (!*config->data_dir || strchr(config->data_dir, ','))
         return mr_err_set(err, MR_ERR_INVALID_CONFIG, "log.dirs must name one directory");
-    cpu_set_t cores;
+    struct mr_limits limits = mr_own_limits();
     if (!config->network_threads)
-        config->network_threads =
-            sched_getaffinity(0, sizeof cores, &cores) == 0 ? MR_MAX(CPU_COUNT(&cores) / 2, 1) : 1;
+        config->network_threads = MR_MAX(limits.cores / 2, 1);
+    if (!config->max_queued_bytes)
+        config->max_queued_bytes = MR_MIN(limits.memory_bytes / 8, 64 * MR_MIB);
     return find_addresses(config, err);
 }

@@ -177,7 +177,7 @@ void mr_service_free(struct mr_service *service)
 
 void mr_service_adopt(struct mr_service *service, int fd)
 {
-    mr_server_adopt(service->server, fd);
+    mr_server_adopt(service->server, fd, "CONTROLLER");
 }
 
 int mr_service_lead(struct mr_service *service, struct mr_store *store, struct mr_bytes log,

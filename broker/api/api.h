@@ -95,6 +95,10 @@ void mr_api_apply_topic_defaults(const struct mr_broker_config *config, Mr__Topi
 /* Every setting of a topic that has these of its own. Sets the array, and returns its length. */
 size_t mr_api_describe_topic(struct mr_request *req, const struct mr_settings *own, int min_in_sync,
                              Mr__ConfigEntry ***entries);
+/* Where this request's client reaches a broker. False if there is no such broker, or it lacks the
+ * listener that the client came in on. */
+bool mr_api_broker_address(const struct mr_request *req, const struct mr_image *image, int32_t id,
+                           struct mr_address *address);
 size_t mr_api_list_brokers(struct mr_request *req, const struct mr_image *image, bool with_fenced,
                            Mr__Broker ***brokers);
 /* Kafka's bits for the operations that a client may perform, which today are all of them. */

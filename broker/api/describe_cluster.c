@@ -2,6 +2,15 @@
 
 enum { BROKER_ENDPOINT = 1 };
 
+bool mr_api_broker_address(MR_UNUSED const struct mr_request *req, const struct mr_image *image,
+                           int32_t id, struct mr_address *address)
+{
+    const struct mr_broker_info *broker = mr_image_broker(image, id);
+    if (broker)
+        *address = broker->address;
+    return broker;
+}
+
 size_t mr_api_list_brokers(struct mr_request *req, const struct mr_image *image, bool with_fenced,
                            Mr__Broker ***brokers)
 {

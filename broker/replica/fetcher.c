@@ -275,7 +275,7 @@ static void settle(struct mr_fetcher *fetcher, const struct mr_view *view)
         free(fetcher);
         return;
     }
-    const struct mr_address *address = &mr_image_broker(view->image, fetcher->leader)->address;
+    const struct mr_address *address = mr_image_inter_broker_address(view->image, fetcher->leader);
     if (address->port != fetcher->address.port || strcmp(address->host, fetcher->address.host) != 0)
         hang_up(fetcher);
     fetcher->address = *address;

@@ -1,9 +1,8 @@
 #include "clients/c/producer.h"
 
-#include <sched.h>
-
 #include "clients/c/admin.h"
 #include "clients/c/murmur2.h"
+#include "common/base/limits.h"
 
 enum { SHORTEST_RUN_BYTES = 16 * 1024, MAX_PACKERS = 8, CLOCK_STRIDE = 64 };
 
@@ -19,9 +18,8 @@ static void on_topic(struct mr_client *client, struct mr_topic *topic)
 
 static size_t packer_count(void)
 {
-    cpu_set_t cpus;
-    int count = sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : MAX_PACKERS;
-    return (size_t)MR_MIN(count, MAX_PACKERS);
+    int64_t cores = mr_usable_cores();
+    return (size_t)MR_MIN(cores, MAX_PACKERS);
 }
 
 mr_producer *mr_producer_open(const char *options, struct mr_err *err)

@@ -91,6 +91,12 @@ const struct mr_broker_info *mr_image_broker(const struct mr_image *image, int32
                    compare_broker);
 }
 
+const struct mr_address *mr_image_inter_broker_address(const struct mr_image *image, int32_t id)
+{
+    const struct mr_broker_info *broker = mr_image_broker(image, id);
+    return broker ? &broker->address : NULL;
+}
+
 bool mr_image_was_deleted(const struct mr_image *image, const struct mr_id *topic_id)
 {
     const struct mr_deleted_topics *deleted = image->deleted;

@@ -85,6 +85,8 @@ ptrdiff_t mr_image_find_topic(const struct mr_image *image, const char *name);
 ptrdiff_t mr_image_find_topic_id(const struct mr_image *image, const struct mr_id *id);
 const struct mr_broker_info *mr_image_broker(const struct mr_image *image,
                                              int32_t id); /* Or NULL. */
+/* Where other brokers reach it. NULL if there is no such broker. */
+const struct mr_address *mr_image_inter_broker_address(const struct mr_image *image, int32_t id);
 /* True for the last 10,000 topics deleted. Only this lets a broker remove a log, so that metadata
  * that is wrong or empty can never delete data. */
 bool mr_image_was_deleted(const struct mr_image *image, const struct mr_id *topic_id);

@@ -1,5 +1,6 @@
 #include "common/net/address.h"
 
+#include <arpa/inet.h>
 #include <stdio.h>
 
 #include "common/base/options.h"
@@ -47,4 +48,20 @@ int mr_address_resolve(const struct mr_address *address, struct addrinfo **list,
         return mr_err_set(err, MR_ERR_NETWORK_EXCEPTION, "look up %s: %s", address->host,
                           gai_strerror(failure));
     return MR_OK;
+}
+
+struct mr_ip mr_ip_of(const struct sockaddr *address)
+{
+    struct mr_ip ip = {""};
+    if (address->sa_family == AF_INET) {
+        inet_ntop(AF_INET, &((const struct sockaddr_in *)address)->sin_addr, ip.text,
+                  sizeof ip.text);
+    } else if (address->sa_family == AF_INET6) {
+        const struct in6_addr *number = &((const struct sockaddr_in6 *)address)->sin6_addr;
+        if (IN6_IS_ADDR_V4MAPPED(number))
+            inet_ntop(AF_INET, &number->s6_addr[12], ip.text, sizeof ip.text);
+        else
+            inet_ntop(AF_INET6, number, ip.text, sizeof ip.text);
+    }
+    return ip;
 }

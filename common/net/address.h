@@ -21,3 +21,10 @@ struct mr_address_text mr_address_text(const struct mr_address *address);
 /* May wait for DNS. An empty host is every interface. Free the list with freeaddrinfo. */
 MR_MUST_USE int mr_address_resolve(const struct mr_address *address, struct addrinfo **list,
                                    struct mr_err *err);
+
+/* An IP address as text. One of IPv4 is dotted, even on a socket of IPv6. */
+struct mr_ip {
+    char text[INET6_ADDRSTRLEN];
+};
+
+struct mr_ip mr_ip_of(const struct sockaddr *address); /* Empty for any other family. */

@@ -1,8 +1,5 @@
 #include "common/rpc/server.h"
 
-#include <netdb.h>
-#include <stdio.h>
-
 #include "common/base/clock.h"
 #include "common/base/say.h"
 #include "common/kafka/kafka.h"
@@ -37,7 +34,7 @@ struct mr_session {
     size_t open_count, open_bytes;
     void *data;
     LIST_ENTRY(mr_session) link;
-    char peer[64];
+    struct mr_origin origin;
 };
 
 struct mr_server {
@@ -128,7 +125,8 @@ static void hang_up(struct mr_session *session, const struct mr_err *err)
     server->warnings = second == server->warned_second ? server->warnings + 1 : 1;
     server->warned_second = second;
     if (server->warnings <= WARNINGS_PER_SECOND)
-        mr_warn("closing the connection from %s: %s", session->peer, err->message);
+        mr_warn("closing the connection from %s:%d: %s", session->origin.client.text,
+                session->origin.client_port, err->message);
     if (session->protocol == NATIVE)
         mr_native_write_response(
             mr_conn_out(session->conn),
@@ -252,7 +250,7 @@ static void on_broken(void *owner, MR_UNUSED int cause)
     mr_session_close(owner);
 }
 
-void mr_server_adopt(struct mr_server *server, int fd)
+void mr_server_adopt(struct mr_server *server, int fd, const char *listener)
 {
     static const struct mr_conn_owner calls = {frame_size, on_frame, on_drained, on_broken};
     struct mr_session *session = MR_NEW(struct mr_session);
@@ -261,13 +259,18 @@ void mr_server_adopt(struct mr_server *server, int fd)
     LIST_INSERT_HEAD(&server->sessions, session, link);
     session->conn = mr_conn_new(server->config.loop, fd, server->budget, &calls, session);
 
-    struct sockaddr_storage peer;
-    socklen_t peer_len = sizeof peer;
-    char host[48] = "?", port[8] = "?";
-    if (getpeername(fd, (struct sockaddr *)&peer, &peer_len) == 0)
-        getnameinfo((struct sockaddr *)&peer, peer_len, host, sizeof host, port, sizeof port,
-                    NI_NUMERICHOST | NI_NUMERICSERV);
-    snprintf(session->peer, sizeof session->peer, "%s:%s", host, port);
+    struct sockaddr_in6 client = {0}, local = {0}; /* Their port is where that of IPv4 is. */
+    getpeername(fd, (struct sockaddr *)&client, &(socklen_t){sizeof client});
+    getsockname(fd, (struct sockaddr *)&local, &(socklen_t){sizeof local});
+    session->origin =
+        (struct mr_origin){listener, mr_ip_of((struct sockaddr *)&local),
+                           mr_ip_of((struct sockaddr *)&client), ntohs(client.sin6_port)};
+}
+
+const struct mr_origin *mr_request_origin(const struct mr_request *request)
+{
+    static const struct mr_origin closed = {.listener = ""};
+    return request->session ? &request->session->origin : &closed;
 }
 
 struct mr_server *mr_server_new(const struct mr_server_config *config)

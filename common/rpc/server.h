@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/base/err.h"
+#include "common/net/address.h"
 #include "common/net/loop.h"
 #include "common/proto/message.h"
 
@@ -37,6 +38,21 @@ struct mr_server_config {
     void *context;
 };
 
+/* How a connection came in. */
+struct mr_origin {
+    const char *listener;
+    struct mr_ip local, client;
+    int client_port;
+};
+
+/* Valid during this turn. Its texts are empty once the connection has closed. */
+const struct mr_origin *mr_request_origin(const struct mr_request *request);
+
+static inline const char *mr_request_client_host(const struct mr_request *request)
+{
+    return mr_request_origin(request)->client.text;
+}
+
 /* Each of these frees the request. */
 void mr_request_reply(struct mr_request *request);
 void mr_request_finish_silently(struct mr_request *request);
@@ -45,7 +61,8 @@ void mr_request_hang_up(struct mr_request *request, const struct mr_err *err); /
 void mr_request_fail(struct mr_request *request, const struct mr_err *err);
 
 struct mr_server *mr_server_new(const struct mr_server_config *config);
-void mr_server_adopt(struct mr_server *server, int fd); /* The socket must not block. */
+/* The socket must not block. Borrows the name of the listener that accepted it. */
+void mr_server_adopt(struct mr_server *server, int fd, const char *listener);
 /* Closes every connection. Requests that wait may be answered afterwards. Accepts NULL. */
 void mr_server_free(struct mr_server *server);
 /* A request that takes more memory than this to decode is refused. */
