@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "broker/log/journal.h"
-#include "common/base/limits.h"
+#include "common/base/resources.h"
 
 enum { DEFAULT_PORT = 9092 };
 

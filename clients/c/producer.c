@@ -2,7 +2,7 @@
 
 #include "clients/c/admin.h"
 #include "clients/c/murmur2.h"
-#include "common/base/limits.h"
+#include "common/base/resources.h"
 
 enum { SHORTEST_RUN_BYTES = 16 * 1024, MAX_PACKERS = 8, CLOCK_STRIDE = 64 };
 

@@ -1,4 +1,4 @@
-#include "common/base/limits.h"
+#include "common/base/resources.h"
 
 #include <fcntl.h>
 #include <sched.h>
