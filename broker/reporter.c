@@ -4,7 +4,7 @@
 #include "common/base/clock.h"
 #include "common/base/say.h"
 
-enum { MAX_PERIOD_MS = 1000, LEASE_MS = 3 * MAX_PERIOD_MS };
+enum { MAX_PERIOD_MS = MR_LEASE_MS / 3 };
 
 static void report(struct mr_services *services, bool is_tick)
 {
@@ -55,7 +55,7 @@ static void on_timer(struct mr_timer *timer)
     int64_t tick_ms = services->config->max_lag_ms / MR_TICKS_OF_LAG;
     int64_t period_ms = MR_MIN(tick_ms, MAX_PERIOD_MS);
     if (mr_link_is_in_touch(services->link))
-        services->lease_end_ms = mr_now_ms() + LEASE_MS;
+        services->lease_end_ms = mr_now_ms() + MR_LEASE_MS;
     check_disk(self, period_ms);
     self->since_tick_ms += period_ms;
     report(services, self->since_tick_ms >= tick_ms);
@@ -72,7 +72,7 @@ void mr_reporter_init(struct mr_reporter *reporter, struct mr_services *services
 void mr_reporter_on_view(struct mr_reporter *reporter)
 {
     struct mr_services *services = reporter->services;
-    services->lease_end_ms = mr_now_ms() + LEASE_MS;
+    services->lease_end_ms = mr_now_ms() + MR_LEASE_MS;
     report(services, false);
     if (!services->config->standalone && !reporter->is_stopping &&
         !mr_timer_is_running(&reporter->timer))

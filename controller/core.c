@@ -203,6 +203,7 @@ static void decide(struct mr_core *core, struct mr_call *call, int64_t now_ms)
             answer(core, call, NULL);
     } else if (call->api == MR_API_OF(PARTITION_REPORTS)) {
         mr_plan_reports(&plan, call->in);
+        ((Mr__PartitionReportsResponse *)call->out)->version = plan.stored_version;
         answer(core, call, NULL);
     } else if (take_admin_call(core, &plan, call) != MR_OK) {
         answer(core, call, NULL);

@@ -67,23 +67,13 @@ static void on_written(void *owner, const struct mr_err *err)
     step_soon(service);
 }
 
-/* Takes the same time wherever they differ. */
-static bool is_secret(const struct mr_service *service, ProtobufCBinaryData shown)
-{
-    struct mr_id id = mr_id_from(shown);
-    volatile uint8_t difference = 0;
-    for (size_t i = 0; i < sizeof id.bytes; i++)
-        difference |= id.bytes[i] ^ service->secret.bytes[i];
-    return !difference;
-}
-
 static int check_access(struct mr_service *service, struct mr_request *request, struct mr_err *err)
 {
     void **joined = mr_session_data(request->session);
     if (request->head.api == MR_API_OF(JOIN)) {
         free(*joined);
         *joined = NULL;
-        if (is_secret(service, ((Mr__JoinRequest *)request->in)->secret)) {
+        if (mr_secret_matches(&service->secret, ((Mr__JoinRequest *)request->in)->secret)) {
             struct member *member = *joined = MR_NEW(struct member);
             member->joined_version = service->core ? mr_core_image(service->core)->version : 0;
         }

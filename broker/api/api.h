@@ -104,6 +104,7 @@ size_t mr_api_list_brokers(struct mr_request *req, const struct mr_image *image,
 /* Kafka's bits for the operations that a client may perform, which today are all of them. */
 enum { MR_ALL_TOPIC_OPERATIONS = 0xdf8, MR_ALL_CLUSTER_OPERATIONS = 0x1fa0 };
 /* Fails for a leader that hears neither the controller nor all its followers, and so may have been
- * replaced. It must then neither acknowledge alone nor call an offset out of range. */
+ * replaced. It must then not acknowledge alone. */
+enum { MR_LEASE_MS = 3 * MR_REPLICATE_KEEPALIVE_MS };
 MR_MUST_USE int mr_api_check_lease(struct mr_services *services,
                                    const struct mr_partition_info *info, struct mr_err *err);

@@ -26,7 +26,8 @@ struct fetch {
     size_t part_count, max_bytes;
     int64_t deadline_ms;
     bool is_final; /* Whether to answer with whatever there is. */
-    enum { ANSWERED, TOO_LITTLE, NOT_IN_MEMORY } outcome;
+    enum { ANSWERED, TOO_LITTLE, NOT_IN_MEMORY, MAY_BE_DEPOSED } outcome;
+    int64_t newest_version; /* As the controller told it since the request came, or 0. */
     struct mr_wait wait;
     struct mr_errand errand;
 };
@@ -47,9 +48,33 @@ static int32_t nearest_replica(const struct mr_image *image, const struct mr_par
     return nearest;
 }
 
-static int find_range(struct part *part, const struct mr_image *image, const struct mr_topic *topic,
-                      const char *rack, struct mr_read read, struct mr_err *err)
+/* That error makes a consumer jump, so only a leader gives it, and one that may have a successor
+ * asks the controller first. Without one, the followers and the client must all vouch for it. */
+static int refuse_offset(struct fetch *fetch, const struct part *part, const struct mr_image *image,
+                         const struct mr_topic *topic, const struct mr_bounds *bounds,
+                         struct mr_err *err)
 {
+    struct mr_services *services = mr_worker_of(fetch->req)->services;
+    const struct mr_partition_info *info = &topic->info->partitions[part->in->index];
+    bool is_sure = bounds->is_leader;
+    if (is_sure && part->in->offset > bounds->end_offset && info->replica_count > 1) {
+        if (fetch->newest_version)
+            is_sure = image->version >= fetch->newest_version;
+        else if (mr_now_ms() < services->lease_end_ms)
+            fetch->outcome = MAY_BE_DEPOSED;
+        else
+            is_sure =
+                part->in->leader_epoch >= 0 && mr_api_check_lease(services, info, err) == MR_OK;
+    }
+    return mr_err_set(err, is_sure ? MR_ERR_OFFSET_OUT_OF_RANGE : MR_ERR_NOT_LEADER_OR_FOLLOWER,
+                      "offset %" PRId64 " is outside the partition's %" PRId64 " to %" PRId64,
+                      part->in->offset, bounds->start_offset, bounds->end_offset);
+}
+
+static int find_range(struct fetch *fetch, struct part *part, const struct mr_image *image,
+                      const struct mr_topic *topic, struct mr_read read, struct mr_err *err)
+{
+    const char *rack = fetch->in->rack;
     struct mr_bounds bounds;
     if (!(part->partition = mr_topic_partition(topic, part->in->index, err)) ||
         mr_partition_bounds(part->partition, part->in->leader_epoch, *rack, &bounds, err) != MR_OK)
@@ -57,12 +82,8 @@ static int find_range(struct part *part, const struct mr_image *image, const str
     read.offset = part->in->offset;
     read.end_offset = bounds.high_watermark;
     read.max_bytes = MR_MIN(read.max_bytes, (size_t)MR_MAX(part->in->max_bytes, 0));
-    /* Only the leader can tell that an offset is out of range. */
     if (read.offset < bounds.start_offset || read.offset > bounds.end_offset)
-        return mr_err_set(
-            err, bounds.is_leader ? MR_ERR_OFFSET_OUT_OF_RANGE : MR_ERR_NOT_LEADER_OR_FOLLOWER,
-            "offset %" PRId64 " is outside the partition's %" PRId64 " to %" PRId64, read.offset,
-            bounds.start_offset, read.end_offset);
+        return refuse_offset(fetch, part, image, topic, &bounds, err);
     part->leader_epoch = bounds.leader_epoch;
     part->out->high_watermark = part->out->last_stable_offset = read.end_offset;
     part->out->log_start_offset = bounds.start_offset;
@@ -99,6 +120,7 @@ static void find_ranges(struct fetch *fetch, const struct mr_view *view, bool ma
     struct mr_err err;
     size_t bytes = 0;
     bool enough = fetch->is_final || !fetch->part_count;
+    fetch->outcome = TOO_LITTLE;
     for (struct part *part = fetch->parts; part < fetch->parts + fetch->part_count; part++) {
         if (fetch->in->replica_id >= 0) {
             mr_err_format(&err, MR_ERR_CLUSTER_AUTHORIZATION_FAILED,
@@ -113,22 +135,18 @@ static void find_ranges(struct fetch *fetch, const struct mr_view *view, bool ma
         part->range = (struct mr_range){0};
         part->out->error = MR_OK;
         part->out->error_message = NULL;
-        int rc =
-            topic ? find_range(part, view->image, topic, fetch->in->rack, read, &err) : err.code;
-        if (rc == MR_READ_WOULD_WAIT) {
+        int rc = topic ? find_range(fetch, part, view->image, topic, read, &err) : err.code;
+        if (rc == MR_READ_WOULD_WAIT)
             fetch->outcome = NOT_IN_MEMORY;
+        if (fetch->outcome != TOO_LITTLE)
             return;
-        }
-        if (topic && rc == MR_ERR_OFFSET_OUT_OF_RANGE &&
-            mr_api_check_lease(mr_worker_of(fetch->req)->services,
-                               &topic->info->partitions[part->in->index], &err) != MR_OK)
-            rc = err.code;
         if (rc != MR_OK)
             report(fetch, part, &err);
         bytes += part->range.len;
         enough |= rc != MR_OK || part->range.more_follow;
     }
-    fetch->outcome = enough || (int64_t)bytes >= fetch->in->min_bytes ? ANSWERED : TOO_LITTLE;
+    if (enough || (int64_t)bytes >= fetch->in->min_bytes)
+        fetch->outcome = ANSWERED;
 }
 
 static void unload(struct part *part)
@@ -190,6 +208,16 @@ static void attempt(struct fetch *fetch, const struct mr_view *view, bool may_wa
         attach_records(fetch);
 }
 
+static void try_on_loop(struct fetch *fetch);
+
+static void on_version(struct mr_request *req, void *response, MR_UNUSED const struct mr_err *err)
+{
+    struct fetch *fetch = req->state;
+    const Mr__PartitionReportsResponse *told = response;
+    fetch->newest_version = told ? told->version : INT64_MAX;
+    try_on_loop(fetch);
+}
+
 static void proceed(struct fetch *fetch)
 {
     if (fetch->outcome == ANSWERED) {
@@ -198,6 +226,10 @@ static void proceed(struct fetch *fetch)
         mr_request_finish_silently(fetch->req);
     } else if (fetch->outcome == NOT_IN_MEMORY) {
         mr_errand_start(&fetch->errand);
+    } else if (fetch->outcome == MAY_BE_DEPOSED) {
+        fetch->req->state = fetch;
+        mr_forward(fetch->req, MR_API_OF(PARTITION_REPORTS),
+                   MR_MESSAGE(&fetch->req->arena, partition_reports_request), on_version);
     } else {
         fetch->wait.count = 0;
         for (struct part *part = fetch->parts; part < fetch->parts + fetch->part_count; part++)

@@ -12,7 +12,6 @@ enum {
     MAX_HELD = MR_REPLICATE_WINDOW + 2,
     /* A high watermark goes with the next records. Without any, it waits this long for company. */
     WATERMARK_DELAY_MS = 8,
-    LEASE_MS = 3 * MR_REPLICATE_KEEPALIVE_MS,
 };
 
 /* A fetch that stands. */
@@ -256,7 +255,7 @@ static bool hears_from(struct mr_services *services, int32_t broker_id)
     const struct mr_peer *peer;
     pthread_mutex_lock(&services->peers_lock);
     LIST_FOREACH(peer, &services->peers, link)
-        is_heard |= peer->broker_id == broker_id && mr_now_ms() - peer->heard_ms < LEASE_MS;
+        is_heard |= peer->broker_id == broker_id && mr_now_ms() - peer->heard_ms < MR_LEASE_MS;
     pthread_mutex_unlock(&services->peers_lock);
     return is_heard;
 }
@@ -306,22 +305,12 @@ static void take_fetch(struct mr_peer *peer, const struct mr_view *view, int64_t
     watch_commits(feed, in->high_watermark);
 }
 
-/* Takes the same time wherever the two differ. */
-static bool knows_secret(const struct mr_image *image, const Mr__ReplicateRequest *in)
-{
-    struct mr_id shown = mr_id_from(in->secret);
-    uint8_t difference = 0;
-    for (size_t i = 0; i < sizeof shown; i++)
-        difference |= shown.bytes[i] ^ image->secret.bytes[i];
-    return !difference && mr_id_is_set(&shown);
-}
-
 void mr_api_replicate(struct mr_request *req, const Mr__ReplicateRequest *in,
                       MR_UNUSED Mr__ReplicateResponse *out)
 {
     struct mr_worker *worker = mr_worker_of(req);
     const struct mr_view *view = mr_worker_view(worker);
-    if (!knows_secret(view->image, in)) {
+    if (!mr_secret_matches(&view->image->secret, in->secret)) {
         mr_request_fail(req,
                         &(struct mr_err){MR_ERR_CLUSTER_AUTHORIZATION_FAILED,
                                          "only a broker of this cluster may act as a replica"});

@@ -246,6 +246,7 @@ static void list_feeds(struct mr_fetch *fetch, Mr__FetchRequest *request, struct
         Mr__FetchPartition *partition = MR_MESSAGE(arena, fetch_partition);
         partition->index = feed->index;
         partition->offset = feed->fetch_offset;
+        partition->leader_epoch = feed->topic->leaders[feed->index].epoch;
         partition->max_bytes = (int32_t)fetch->consumer->config->partition_max_bytes;
         interest->asked->partitions[interest->asked->n_partitions++] = partition;
     }

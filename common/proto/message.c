@@ -66,3 +66,12 @@ struct mr_id mr_id_from(ProtobufCBinaryData bytes)
         memcpy(&id, bytes.data, sizeof id);
     return id;
 }
+
+bool mr_secret_matches(const struct mr_id *secret, ProtobufCBinaryData shown)
+{
+    struct mr_id id = mr_id_from(shown);
+    volatile uint8_t difference = 0;
+    for (size_t i = 0; i < sizeof id.bytes; i++)
+        difference |= id.bytes[i] ^ secret->bytes[i];
+    return !difference && shown.len == sizeof id.bytes;
+}

@@ -37,6 +37,8 @@ struct mr_slice mr_records_slice(const Mr__Records *records);
 
 ProtobufCBinaryData mr_id_bytes(struct mr_arena *arena, const struct mr_id *id);
 struct mr_id mr_id_from(ProtobufCBinaryData bytes); /* Unset unless there are 16 bytes. */
+/* Takes the same time wherever the two differ. */
+bool mr_secret_matches(const struct mr_id *secret, ProtobufCBinaryData shown);
 
 /* A request or a response, as either protocol carries it. */
 struct mr_envelope {

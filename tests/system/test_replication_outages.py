@@ -42,10 +42,14 @@ def test_isolated_leader_stops_taking_acks_1_and_its_tail_is_cut(site, topic):
     a, b, _ = site.brokers
     partition = Partition.create(topic, site.brokers)
     partition.append(a, b"before")
+    far = ask(a, lambda client: client.fetch(topic, 1_000_000))
+    assert far.error_code == Error.OFFSET_OUT_OF_RANGE
     with site.isolated(a):
         assert partition.produce(a, batch(b"doomed"), acks=1).error_code == Error.NONE
         partition.wait(b, leader=b)
         partition.append(b, b"after")
+        far = ask(a, lambda client: client.fetch(topic, 1_000_000))  # It has not noticed yet.
+        assert far.error_code == Error.NOT_LEADER_OR_FOLLOWER
         wait_for(lambda: partition.produce(a, batch(b"doomed"), acks=1).error_code, "a refusal")
         far = ask(a, lambda client: client.fetch(topic, 1_000_000))
         assert far.error_code == Error.NOT_LEADER_OR_FOLLOWER  # Not out of range.
