@@ -142,10 +142,26 @@ LAYOUT(found_epochs, epoch_ends_topic, STRING(name), STRUCTS(partitions, found_e
 LAYOUT(epoch_response, epoch_ends, THROTTLE(0), STRUCTS(topics, found_epochs));
 #undef T
 
+#define T Mr__DeleteRecordsPartition
+LAYOUT(asked_start, delete_records_partition, INT32(index), INT64(offset));
+LAYOUT(moved_start, delete_records_partition, INT32(index), INT64(offset), INT16(error));
+#undef T
+
+#define T Mr__DeleteRecordsTopic
+LAYOUT(asked_starts, delete_records_topic, STRING(name), STRUCTS(partitions, asked_start));
+LAYOUT(moved_starts, delete_records_topic, STRING(name), STRUCTS(partitions, moved_start));
+#undef T
+
+#define T Mr__DeleteRecords
+LAYOUT(delete_records_request, delete_records, STRUCTS(topics, asked_starts), INT32(timeout_ms));
+LAYOUT(delete_records_response, delete_records, THROTTLE(0), STRUCTS(topics, moved_starts));
+#undef T
+
 const struct mr_kafka_api mr_kafka_data_apis[] = {
     {MR_API_OF(PRODUCE), 3, 11, 9, &produce_request, &produce_response},
     {MR_API_OF(FETCH), 4, 18, 12, &fetch_request, &fetch_response},
     {MR_API_OF(LIST_OFFSETS), 1, 9, 6, &list_offsets_request, &list_offsets_response},
+    {MR_API_OF(DELETE_RECORDS), 0, 2, 2, &delete_records_request, &delete_records_response},
     {MR_API_OF(INIT_PRODUCER_ID), 0, 5, 2, &init_producer_id_request, &init_producer_id_response},
     {MR_API_OF(OFFSET_FOR_LEADER_EPOCH), 2, 4, 4, &epoch_request, &epoch_response},
     {0},
