@@ -30,6 +30,8 @@ struct mr_header {
 /* Name, code, whether trying again can help, and meaning. Codes from -1 up are Kafka's; those
  * below arise in the calling process and never cross the network. */
 #define MR_ERRORS(X)                                                                          \
+    X(MAX_POLL_EXCEEDED, -105, 1, "the program outstayed max.poll.interval.ms")               \
+    X(RECORDS_MISSED, -104, 1, "records were deleted before they were read")                  \
     X(TIMED_OUT, -103, 1, "the wait timed out")                                               \
     X(INVALID_ARGUMENT, -102, 0, "an argument is not valid")                                  \
     X(NO_SPACE, -101, 1, "the disk is full")                                                  \
@@ -44,6 +46,7 @@ struct mr_header {
     X(BROKER_NOT_AVAILABLE, 8, 0, "the broker is not available")                              \
     X(REPLICA_NOT_AVAILABLE, 9, 1, "the replica is not available")                            \
     X(MESSAGE_TOO_LARGE, 10, 0, "the record is larger than the topic's max.message.bytes")    \
+    X(OFFSET_METADATA_TOO_LARGE, 12, 0, "the offset's metadata is too large")                 \
     X(NETWORK_EXCEPTION, 13, 1, "the connection failed")                                      \
     X(COORDINATOR_LOAD_IN_PROGRESS, 14, 1, "the coordinator is still loading")                \
     X(COORDINATOR_NOT_AVAILABLE, 15, 1, "the coordinator is not available")                   \
@@ -53,7 +56,15 @@ struct mr_header {
     X(NOT_ENOUGH_REPLICAS, 19, 1, "fewer replicas are in sync than min.insync.replicas")      \
     X(NOT_ENOUGH_REPLICAS_AFTER_APPEND, 20, 1, "the write reached too few replicas")          \
     X(INVALID_REQUIRED_ACKS, 21, 0, "acks must be 0, 1 or -1 (all)")                          \
+    X(ILLEGAL_GENERATION, 22, 0, "the group has moved on to another generation")              \
+    X(INCONSISTENT_GROUP_PROTOCOL, 23, 0, "the member's protocol is not the group's")         \
+    X(INVALID_GROUP_ID, 24, 0, "the group's name is not valid")                               \
+    X(UNKNOWN_MEMBER_ID, 25, 0, "the group has no such member")                               \
+    X(INVALID_SESSION_TIMEOUT, 26, 0, "the broker does not allow this session timeout")       \
+    X(REBALANCE_IN_PROGRESS, 27, 0, "the group is rebalancing")                               \
+    X(INVALID_COMMIT_OFFSET_SIZE, 28, 0, "the commit is too large")                           \
     X(TOPIC_AUTHORIZATION_FAILED, 29, 0, "access to the topic is denied")                     \
+    X(GROUP_AUTHORIZATION_FAILED, 30, 0, "access to the group is denied")                     \
     X(CLUSTER_AUTHORIZATION_FAILED, 31, 0, "access to the cluster is denied")                 \
     X(INVALID_TIMESTAMP, 32, 0, "a timestamp is outside the range that the topic allows")     \
     X(UNSUPPORTED_VERSION, 35, 0, "the broker does not serve this request")                   \
@@ -70,6 +81,8 @@ struct mr_header {
     X(INVALID_PRODUCER_EPOCH, 47, 0, "a newer producer has the same id")                      \
     X(KAFKA_STORAGE_ERROR, 56, 1, "the broker's disk is full or failing")                     \
     X(UNKNOWN_PRODUCER_ID, 59, 0, "the broker does not know the producer")                    \
+    X(NON_EMPTY_GROUP, 68, 0, "the group still has members")                                  \
+    X(GROUP_ID_NOT_FOUND, 69, 0, "the group does not exist, or is of another kind")           \
     X(FETCH_SESSION_ID_NOT_FOUND, 70, 1, "the fetch session does not exist")                  \
     X(TOPIC_DELETION_DISABLED, 73, 0, "delete.topic.enable is false")                         \
     X(FENCED_LEADER_EPOCH, 74, 1, "the client's leader epoch is older than the broker's")     \
@@ -77,14 +90,24 @@ struct mr_header {
     X(UNSUPPORTED_COMPRESSION_TYPE, 76, 0, "the request's version does not allow this codec") \
     X(STALE_BROKER_EPOCH, 77, 0, "a newer process has this broker's id")                      \
     X(OFFSET_NOT_AVAILABLE, 78, 1, "the new leader does not know its end offset yet")         \
+    X(MEMBER_ID_REQUIRED, 79, 0, "the member must join again with its new id")                \
     X(PREFERRED_LEADER_NOT_AVAILABLE, 80, 1, "the preferred replica is down or not in sync")  \
+    X(GROUP_MAX_SIZE_REACHED, 81, 0, "the group is full")                                     \
+    X(FENCED_INSTANCE_ID, 82, 0, "another member has this group.instance.id")                 \
     X(ELIGIBLE_LEADERS_NOT_AVAILABLE, 83, 1, "no replica of the partition is live")           \
     X(ELECTION_NOT_NEEDED, 84, 1, "the partition already has the leader asked for")           \
+    X(GROUP_SUBSCRIBED_TO_TOPIC, 86, 0, "the group is subscribed to the topic")               \
     X(INVALID_RECORD, 87, 0, "a record is malformed")                                         \
+    X(UNSTABLE_OFFSET_COMMIT, 88, 1, "an open transaction holds the offset")                  \
     X(UNKNOWN_TOPIC_ID, 100, 1, "no topic has this id")                                       \
     X(DUPLICATE_BROKER_REGISTRATION, 101, 0, "another broker has this id")                    \
     X(INCONSISTENT_CLUSTER_ID, 104, 0, "the data belongs to another cluster")                 \
-    X(MISMATCHED_ENDPOINT_TYPE, 114, 0, "the request is meant for another kind of server")
+    X(FENCED_MEMBER_EPOCH, 110, 0, "the member has lost its place in the group")              \
+    X(UNRELEASED_INSTANCE_ID, 111, 0, "a live member has this group.instance.id")             \
+    X(UNSUPPORTED_ASSIGNOR, 112, 0, "the broker has no such assignor")                        \
+    X(STALE_MEMBER_EPOCH, 113, 0, "the member's epoch is out of date")                        \
+    X(MISMATCHED_ENDPOINT_TYPE, 114, 0, "the request is meant for another kind of server")    \
+    X(INVALID_REGULAR_EXPRESSION, 128, 0, "the pattern is not valid")
 
 enum mr_code {
     MR_OK = 0,

@@ -42,7 +42,9 @@ static void *random_message(struct mr_arena *arena, const ProtobufCMessageDescri
         char *value = message + f->offset;
         size_t count = 1;
         if (f->label == PROTOBUF_C_LABEL_REPEATED) {
-            bool is_single = strstr(type->name, "FindCoordinator");
+            bool is_single = strstr(type->name, "FindCoordinator") ||
+                             strstr(type->name, "OffsetFetchRe") ||
+                             strstr(type->name, "LeaveGroup");
             count = is_single ? 1 : 1 + mr_test_random(seed, 2);
             memcpy(message + f->quantifier_offset, &count, sizeof count);
             value = *(char **)(void *)value = mr_arena_alloc(arena, 16 * count);
