@@ -44,7 +44,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--results", type=Path, metavar="FILE", help="default: build/bench/full.json or quick.json")
     add("--dir", type=Path, default=BUILD / "bench", help="where the brokers keep their data")
     add("--report", action="store_true", help="run nothing, and print the saved results")
-    add("--write-docs", action="store_true", help="put all saved results in docs/performance.md")
+    add("--write-docs", action="store_true", help="replace these rows in docs/performance.md")
     options = parser.parse_args()
     if options.quick and options.write_docs:
         parser.error("--write-docs takes the results of full runs only; leave --quick out")
@@ -164,11 +164,13 @@ def main() -> None:
         failed = [] if options.report else measure(options, results)
     if options.quick:
         print("A quick run: sizes are a fifth of those named, and Kafka is not fully warm.\n")
-    print(report.markdown(results, {row.name for row in options.rows}), end="")
+    names = {row.name for row in options.rows}
+    figures = report.measured(results, names)
+    print(report.markdown(report.heading(results["machine"]), figures), end="")
     if failed:
         raise SystemExit(f"These rows failed: {' '.join(failed)}")
     if options.write_docs:
-        report.rewrite(PAGE, report.markdown(results, set(ROWS)))
+        report.rewrite(PAGE, results, names)
 
 
 if __name__ == "__main__":

@@ -31,6 +31,8 @@ COLUMNS = {
 }
 MARKED = re.compile(r"(?s)(?<=<!-- figures -->\n).*(?=<!-- end of figures -->)")
 NONE = "–"
+# The cells of each line, by its table's title, its label and its form.
+Figures = dict[tuple[str, str, str], list[str]]
 
 
 def number(value: float) -> str:
@@ -57,8 +59,6 @@ def spread(samples: list[Sample], line: Line) -> str:
 
 
 def verdict(line: Line, ratio: float, ours: list[Sample], disk_mb_rate: float) -> str:
-    if line.limit:
-        return "yes" if median(ours, line.metric) <= line.limit else "**no**"
     if ratio >= line.target:
         return "yes"
     mb_rate = median(ours, "mb_rate") if line.metric in ("rate", "mb_rate") else None
@@ -76,8 +76,10 @@ def cells(line: Line, ours: list[Sample], theirs: list[Sample], disk_mb_rate: fl
         over, under = (mine, other) if line.unit in RATES else (other, mine)
         ratio = over / under if under else math.inf
         ratio_text = f"{number(ratio)}×" if ratio < 1000 else "over 1,000×"
-        if line.target or line.limit:
+        if line.target:
             met = verdict(line, ratio, ours, disk_mb_rate)
+    if ours and line.limit:
+        met = "yes" if median(ours, line.metric) <= line.limit else "**no**"
     cpus = [median(samples, line.cpu) for samples in (ours, theirs)]
     cpu = " / ".join(number(us) if us else NONE for us in cpus) if any(cpus) else NONE
     target = f"{line.target:g}×" if line.target else NONE
@@ -108,38 +110,77 @@ def peak(saved: dict, rows: list[Row], metric: str, system: str) -> list[Sample]
     return [{metric: max(peaks)}] if peaks else []
 
 
-def markdown(results: dict, names: set[str]) -> str:
-    machine, saved = results["machine"], results["rows"]
-    disk_mb_rate = machine["disk_mb_rate"]
-    parts = [
+def measured(results: dict, names: set[str], whole_only: bool = False) -> Figures:
+    """The lines of these rows. With whole_only, none that lacks a system or one of its loads."""
+    saved = results["rows"]
+
+    def has(row: Row) -> bool:
+        if row.name not in names or row.name not in saved:
+            return False
+        return not whole_only or all(str(side) in saved[row.name] for side in row.sides)
+
+    figures, disk_mb_rate = {}, results["machine"]["disk_mb_rate"]
+    for title, rows in TABLES.items():
+        for row in filter(has, rows):
+            for line in row.lines:
+                samples = (saved[row.name].get(str(side), []) for side in line.sides)
+                made = cells(line, *samples, disk_mb_rate / row.kind.replicas)
+                figures[title, line.label, line.form] = made
+        lines, loads = PEAKS.get(title, ([], []))
+        for line in lines if (all if whole_only else any)(map(has, loads)) else ():
+            peaks = (peak(saved, loads, line.metric, side.system) for side in line.sides)
+            figures[title, line.label, line.form] = cells(line, *peaks, disk_mb_rate)
+    return figures
+
+
+def published(text: str) -> Figures:
+    """Reads back what `markdown` wrote."""
+    figures = {}
+    for section in text.split("\n### ")[1:]:
+        title, _, head, _, *body = section.strip().splitlines()
+        label = ""
+        for line in body:
+            found = dict(zip(head[2:-2].split(" | "), line[2:-2].split(" | "), strict=True))
+            label = found["Row"] = found["Row"] or label
+            figures[title, label, found["Form"]] = [found.get(name, NONE) for name in COLUMNS]
+    return figures
+
+
+def lines_of(title: str) -> list[tuple[str, str, str]]:
+    lines = [line for row in TABLES[title] for line in row.lines] + PEAKS.get(title, [[]])[0]
+    return [(title, line.label, line.form) for line in lines]
+
+
+def heading(machine: dict) -> str:
+    text = (
         "Measured on {cores} cores ({cpu}) with {memory_gib:.0f} GiB of memory, Linux {linux} and "
         "{file_system}, which clients and\nbrokers share. The disk takes {disk_mb_rate:,.0f} MB/s "
         "of synced writes, and syncs one of 4 KiB in {disk_sync_ms:.2f} ms.".format(**machine)
-    ]
-    if "kafka" in machine:
-        parts[0] += f"\nKafka is {machine['kafka']}."
-    for title, rows in TABLES.items():
-        body = [
-            cells(
-                line,
-                *(saved[row.name].get(str(side), []) for side in line.sides),
-                disk_mb_rate / row.kind.replicas,
-            )
-            for row in rows
-            if row.name in names and row.name in saved
-            for line in row.lines
-        ]
-        lines, loads = PEAKS.get(title, ([], []))
-        for line in lines if any(row.name in names & set(saved) for row in loads) else ():
-            peaks = (peak(saved, loads, line.metric, side.system) for side in line.sides)
-            body.append(cells(line, *peaks, disk_mb_rate))
-        if body:
+    )
+    return text + (f"\nKafka is {machine['kafka']}." if "kafka" in machine else "")
+
+
+def markdown(head: str, figures: Figures) -> str:
+    parts = [head]
+    for title in TABLES:
+        if body := [figures[key] for key in lines_of(title) if key in figures]:
             parts += [f"### {title}", table(body)]
     return "\n\n".join(parts) + "\n"
 
 
-def rewrite(page: Path, figures: str) -> None:
-    text, count = MARKED.subn(lambda _: figures, page.read_text())
-    if not count:
+def rewrite(page: Path, results: dict, names: set[str]) -> None:
+    """Replaces the lines of these rows. The page alone holds the figures of the others."""
+    text = page.read_text()
+    if not (marked := MARKED.search(text)):
         raise SystemExit(f"{page} lacks the comments that mark where the figures go")
-    page.write_text(text)
+    old, new = published(marked[0]), measured(results, names, whole_only=True)
+    if not new:
+        raise SystemExit(
+            "None of these rows has results for both systems, so the page is as it was"
+        )
+    head = heading(results["machine"])
+    if any(key in old and key not in new for title in TABLES for key in lines_of(title)):
+        if not marked[0].startswith(head.partition(" with ")[0]):
+            raise SystemExit(f"The other rows of {page} are from another processor; run every row")
+        head = marked[0].partition("\n\n")[0]
+    page.write_text(text[: marked.start()] + markdown(head, old | new) + text[marked.end() :])
