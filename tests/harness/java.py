@@ -17,5 +17,5 @@ def java() -> Path:
         if (version := re.search(r'JAVA_VERSION="(\d+)', release.read_text()))
     ]
     if not found:
-        raise RuntimeError("no JVM in /usr/lib/jvm: install default-jre-headless")
+        raise RuntimeError("no JVM in /usr/lib/jvm: install default-jdk-headless")
     return max(found)[1]

@@ -5,6 +5,7 @@ import functools
 import hashlib
 import os
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 
 from .java import SMALL_JVM, java
@@ -24,27 +25,41 @@ KAFKA_OWN_FLAGS = (
 CLUSTER_ID = "bWlsbHJhY2UtaGFybmVzcw"
 
 
+def _cached(name: str, source: Path, make: Callable[[Path], object]) -> Path:
+    """A directory that `make` fills once for each content of the source."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "millrace"
+    cache.mkdir(parents=True, exist_ok=True)
+    made = cache / f"{name}-{hashlib.sha256(source.read_bytes()).hexdigest()[:12]}"
+    with (cache / f"{name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not made.exists():
+            partial = made.with_suffix(".partial")
+            shutil.rmtree(partial, ignore_errors=True)
+            make(partial)
+            partial.rename(made)
+    return made
+
+
 @functools.cache
 def kafka_jars() -> Path:
     """The directory of the jars that pom.xml names. Maven fetches them on first use."""
     pom = Path(__file__).with_name("pom.xml")
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "millrace"
-    cache.mkdir(parents=True, exist_ok=True)
-    jars = cache / f"kafka-{hashlib.sha256(pom.read_bytes()).hexdigest()[:12]}"
-    with (cache / "lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not jars.exists():
-            partial = jars.with_suffix(".partial")
-            shutil.rmtree(partial, ignore_errors=True)
-            goal = ("dependency:copy-dependencies", f"-DoutputDirectory={partial}")
-            run("mvn", "--batch-mode", "--quiet", "--file", pom, *goal, timeout=900)
-            partial.rename(jars)
-    return jars
+    maven = ("mvn", "--batch-mode", "--quiet", "--file", pom, "dependency:copy-dependencies")
+    return _cached("kafka", pom, lambda to: run(*maven, f"-DoutputDirectory={to}", timeout=900))
 
 
-def _java_command(main: str, jvm_flags: Command) -> list[str]:
+def _java_command(main: str, jvm_flags: Command, *classes: Path) -> list[str]:
     quiet = ("--enable-native-access=ALL-UNNAMED", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn")
-    return [str(word) for word in (java(), *jvm_flags, *quiet, "-cp", kafka_jars() / "*", main)]
+    path = ":".join(map(str, (*classes, kafka_jars() / "*")))
+    return [str(word) for word in (java(), *jvm_flags, *quiet, "-cp", path, main)]
+
+
+def java_program(source: Path, jvm_flags: Command = SMALL_JVM) -> list[str]:
+    """The command for a Java file of ours that uses Kafka's jars. It is compiled on first use."""
+    javac = (java().with_name("javac"), *(f"-J{flag}" for flag in SMALL_JVM), "--release", 17)
+    words = (*javac, "-proc:none", "-cp", kafka_jars() / "*", source, "-d")
+    classes = _cached(source.stem, source, lambda to: run(*words, to))
+    return _java_command(source.stem, jvm_flags, classes)
 
 
 def kafka_tool(name: str, jvm_flags: Command = SMALL_JVM) -> list[str]:

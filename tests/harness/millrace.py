@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from .process import Command, Server, Settings
+from .process import Command, Fleet, Server, Settings
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = (ROOT / os.environ.get("MILLRACE_BUILD", "build")).resolve()
@@ -61,7 +61,7 @@ class Controller(_Millrace):
         return [program, "--zookeeper", self.zookeeper, *self._options()]
 
 
-class Cluster:
+class Cluster(Fleet[Server]):
     """A controller and brokers 1 to 3, on a ZooKeeper address that may end in a chroot."""
 
     def __init__(
@@ -76,22 +76,9 @@ class Cluster:
         self.brokers = [
             Broker(home / f"broker-{n}", broker_settings, zookeeper, n) for n in (1, 2, 3)
         ]
-        self.servers: list[Server] = [self.controller, *self.brokers]
+        self.servers = [self.controller, *self.brokers]
 
     @property
     def address(self) -> str:
         """One broker's address, from which a client must find the rest."""
         return self.brokers[0].address
-
-    def __enter__(self) -> "Cluster":
-        try:
-            for server in self.servers:
-                server.start()
-        except BaseException:
-            self.__exit__()
-            raise
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        for server in self.servers:
-            server.kill()

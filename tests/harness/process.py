@@ -8,7 +8,7 @@ import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 T = TypeVar("T")
 S = TypeVar("S", bound="Server")
@@ -129,7 +129,7 @@ class Server:
 
         wait_for(ready, f"{self.home.name} to be ready; see {self.log_path}", timeout=120)
 
-    def start(self: S) -> S:
+    def start(self) -> Self:
         self.launch()
         try:
             self.wait_ready()
@@ -160,8 +160,29 @@ class Server:
             self.process.kill()
             self.process.wait()
 
-    def __enter__(self: S) -> S:
+    def __enter__(self) -> Self:
         return self.start()
 
     def __exit__(self, *_: object) -> None:
         self.kill()
+
+
+class Fleet(Generic[S]):
+    """Servers that start side by side, since one may need another to be ready, and die together."""
+
+    servers: list[S]
+
+    def __enter__(self) -> Self:
+        try:
+            for server in self.servers:
+                server.launch()
+            for server in self.servers:
+                server.wait_ready()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for server in self.servers:
+            server.kill()

@@ -5,7 +5,7 @@ import socket
 from pathlib import Path
 
 from .java import SMALL_JVM, java
-from .process import HOST, Command, Server, Settings, free_port, wait_for, write_properties
+from .process import HOST, Command, Fleet, Server, Settings, free_port, wait_for, write_properties
 
 CLASS_PATH = "/usr/share/java/zookeeper.jar:/usr/share/java/slf4j-simple.jar"
 
@@ -52,7 +52,7 @@ class ZooKeeper(Server):
             return probe.makefile().read()
 
 
-class Ensemble:
+class Ensemble(Fleet[ZooKeeper]):
     """Three servers."""
 
     def __init__(self, home: Path) -> None:
@@ -69,18 +69,3 @@ class Ensemble:
             return next((server for server in self.servers if server.mode() == "leader"), None)
 
         return wait_for(find, "a ZooKeeper leader")
-
-    def __enter__(self) -> "Ensemble":
-        try:
-            for server in self.servers:
-                server.launch()
-            for server in self.servers:
-                server.wait_ready()
-        except BaseException:
-            self.__exit__()
-            raise
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        for server in self.servers:
-            server.kill()
