@@ -28,10 +28,10 @@ packages_for() {
             libsnappy-dev libjansson-dev libzookeeper-st-dev uthash-dev uuid-dev
         ;;
     zookeeper) echo zookeeper ;;
-    kafka) echo maven kcat python3-confluent-kafka ;;
+    kafka) echo default-jdk-headless maven kcat python3-confluent-kafka ;;
     test)
-        echo python3-pytest python3-protobuf protobuf-compiler e2fsprogs mount strace iproute2 \
-            nftables
+        echo python3-pytest python3-pytest-xdist python3-protobuf protobuf-compiler e2fsprogs \
+            mount strace iproute2 nftables
         ;;
     lint) echo clang-format clang-tidy shellcheck python3-venv ;;
     esac

@@ -20,6 +20,24 @@ from kafka_client import Client  # noqa: E402
 _serial = itertools.count()
 
 
+@pytest.hookimpl(tryfirst=True)  # Before xdist reads the marks.
+def pytest_collection_modifyitems(items):
+    """Gives a worker whole files, and one worker all that needs the shared Kafka.
+
+    Each worker has its own shared servers. Kafka is costly to start, and its tests are the longest
+    share, so they go first.
+    """
+
+    def group(item):
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        servers = [str(parameters.get(name)).partition("-")[0] for name in ("either", "site")]
+        return "kafka" if "kafka" in (*item.fixturenames, *servers) else item.path.stem
+
+    items.sort(key=lambda item: group(item) != "kafka")
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(group(item)))
+
+
 @pytest.fixture(scope="session")
 def shared_home(tmp_path_factory):
     home = tmp_path_factory.mktemp("shared")
