@@ -12,9 +12,10 @@ import pytest
 from harness import Broker, Cluster, Kafka, ZooKeeper
 
 pytest.register_assert_rewrite(
-    "batches", "checker", "expect", "kafka_client", "kafka_codec", "replicas", "traffic"
+    "batches", "checker", "expect", "groups", "kafka_client", "kafka_codec", "replicas", "traffic"
 )
 
+from groups import PROMPT_KAFKA, Group  # noqa: E402
 from kafka_client import Client  # noqa: E402
 
 _serial = itertools.count()
@@ -54,7 +55,7 @@ def zookeeper(shared_home):
 @pytest.fixture(scope="session")
 def kafka(shared_home):
     """Real Kafka, as one node. Tests write records with old timestamps, which it must keep."""
-    with Kafka(shared_home / "kafka", {"log.retention.ms": -1}) as server:
+    with Kafka(shared_home / "kafka", {"log.retention.ms": -1, **PROMPT_KAFKA}) as server:
         yield server
 
 
@@ -98,6 +99,13 @@ def client(either):
 def topic(request):
     """A topic name that no other test uses. The topic is not created."""
     return f"{re.sub(r'[^a-z0-9]+', '-', request.node.originalname)[5:60]}-{next(_serial)}"
+
+
+@pytest.fixture
+def group(either, topic):
+    """A consumer group that does not exist yet: on real Kafka, and then on our broker."""
+    with Group(either.address, topic) as connected:
+        yield connected
 
 
 @pytest.fixture
