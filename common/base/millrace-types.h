@@ -79,6 +79,13 @@ struct mr_header {
     X(OUT_OF_ORDER_SEQUENCE_NUMBER, 45, 0, "the producer skipped a sequence number")          \
     X(DUPLICATE_SEQUENCE_NUMBER, 46, 0, "the producer repeated a sequence number")            \
     X(INVALID_PRODUCER_EPOCH, 47, 0, "a newer producer has the same id")                      \
+    X(INVALID_TXN_STATE, 48, 0, "the request does not fit the transaction's state")           \
+    X(INVALID_PRODUCER_ID_MAPPING, 49, 0, "the transactional id has another producer id")     \
+    X(INVALID_TRANSACTION_TIMEOUT, 50, 0, "the timeout is over transaction.max.timeout.ms")   \
+    X(CONCURRENT_TRANSACTIONS, 51, 1, "the last transaction is still being completed")        \
+    X(TRANSACTION_COORDINATOR_FENCED, 52, 0, "the transaction has a newer coordinator")       \
+    X(TRANSACTIONAL_ID_AUTHORIZATION_FAILED, 53, 0, "the transactional id may not be used")   \
+    X(OPERATION_NOT_ATTEMPTED, 55, 0, "another part of the request failed")                   \
     X(KAFKA_STORAGE_ERROR, 56, 1, "the broker's disk is full or failing")                     \
     X(UNKNOWN_PRODUCER_ID, 59, 0, "the broker does not know the producer")                    \
     X(NON_EMPTY_GROUP, 68, 0, "the group still has members")                                  \
@@ -99,14 +106,17 @@ struct mr_header {
     X(GROUP_SUBSCRIBED_TO_TOPIC, 86, 0, "the group is subscribed to the topic")               \
     X(INVALID_RECORD, 87, 0, "a record is malformed")                                         \
     X(UNSTABLE_OFFSET_COMMIT, 88, 1, "an open transaction holds the offset")                  \
+    X(PRODUCER_FENCED, 90, 0, "a newer producer has the same transactional id")               \
     X(UNKNOWN_TOPIC_ID, 100, 1, "no topic has this id")                                       \
     X(DUPLICATE_BROKER_REGISTRATION, 101, 0, "another broker has this id")                    \
     X(INCONSISTENT_CLUSTER_ID, 104, 0, "the data belongs to another cluster")                 \
+    X(TRANSACTIONAL_ID_NOT_FOUND, 105, 0, "the transactional id does not exist")              \
     X(FENCED_MEMBER_EPOCH, 110, 0, "the member has lost its place in the group")              \
     X(UNRELEASED_INSTANCE_ID, 111, 0, "a live member has this group.instance.id")             \
     X(UNSUPPORTED_ASSIGNOR, 112, 0, "the broker has no such assignor")                        \
     X(STALE_MEMBER_EPOCH, 113, 0, "the member's epoch is out of date")                        \
     X(MISMATCHED_ENDPOINT_TYPE, 114, 0, "the request is meant for another kind of server")    \
+    X(TRANSACTION_ABORTABLE, 120, 0, "the transaction has failed, and must be aborted")       \
     X(INVALID_REGULAR_EXPRESSION, 128, 0, "the pattern is not valid")
 
 enum mr_code {

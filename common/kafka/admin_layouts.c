@@ -11,9 +11,16 @@ LAYOUT(api_versions_request, api_versions_request, STRING(software_name, .since 
 LAYOUT(api_version, api_version, INT16(key), INT16(min_version), INT16(max_version));
 #undef T
 
+#define T Mr__Feature
+LAYOUT(supported_feature, feature, STRING(name), INT16(min_level), INT16(max_level));
+LAYOUT(finalized_feature, feature, STRING(name), INT16(max_level), INT16(min_level));
+#undef T
+
 #define T Mr__ApiVersionsResponse
 LAYOUT(api_versions_response, api_versions_response, INT16(error), STRUCTS(apis, api_version),
-       THROTTLE(1));
+       THROTTLE(1), STRUCTS(supported_features, supported_feature, .since = 3, TAGGED(0)),
+       INT64(features_epoch, .since = 3, TAGGED(1), .constant = -1),
+       STRUCTS(finalized_features, finalized_feature, .since = 3, TAGGED(2)));
 #undef T
 
 #define T Mr__TopicName

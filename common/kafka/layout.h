@@ -48,7 +48,8 @@ struct mr_kafka_layout {
 };
 
 /* Each ends with a zeroed row. */
-extern const struct mr_kafka_api mr_kafka_data_apis[], mr_kafka_admin_apis[], mr_kafka_group_apis[];
+extern const struct mr_kafka_api mr_kafka_data_apis[], mr_kafka_admin_apis[], mr_kafka_txn_apis[],
+    mr_kafka_group_apis[];
 
 struct mr_kafka_dialect {
     int version;

@@ -1,3 +1,3 @@
 common_libcommon_la_SOURCES += \
 	%D%/batch.h %D%/builder.c %D%/builder.h %D%/check.c %D%/check.h %D%/compress.c \
-	%D%/compress.h %D%/records.c %D%/records.h
+	%D%/compress.h %D%/marker.c %D%/marker.h %D%/records.c %D%/records.h
