@@ -192,7 +192,8 @@ int mr_broker_open(struct mr_broker_config *config, struct mr_loop *loop, struct
                                   config->producer_expiry_ms,
                                   (size_t)segment_files,
                                   on_suspicion,
-                                  broker};
+                                  broker,
+                                  config->max_producer_bytes};
     if (mr_listener_bind(&config->listen, &broker->listener, err) != MR_OK ||
         mr_disk_open(&disk, &broker->services.disk, err) != MR_OK) {
         mr_listener_close(broker->listener);

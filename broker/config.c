@@ -64,6 +64,14 @@ const struct mr_option mr_broker_options[] = {
     {"auto.create.topics.enable", BOOL(auto_create_topics, true),
      .doc = "Whether a topic is created when a producer first asks for it."},
     {"delete.topic.enable", BOOL(delete_topics, true), .doc = "Whether topics can be deleted."},
+    {"transaction.max.timeout.ms", INT(max_txn_timeout_ms, 900000, 1, INT32_MAX),
+     .doc = "The longest transaction.timeout.ms that a producer may ask for."},
+    {"transactional.id.expiration.ms", INT(txn_id_expiry_ms, 604800000, 1, INT32_MAX),
+     .doc = "How long an unused transactional id is remembered."},
+    {"producer.state.max.bytes", INT(max_producer_bytes, 33554432, 65536, INT64_MAX),
+     .doc = "Memory for remembering producers, at 184 to 520 bytes for each in each partition. "
+            "Past it "
+            "the longest idle are forgotten."},
     {"producer.id.expiration.ms", INT(producer_expiry_ms, 86400000, 1, INT32_MAX),
      .doc = "How long, at least, a partition remembers an idle producer, to detect its repeats."},
     {0},

@@ -11,7 +11,9 @@ struct mr_broker_config {
     int64_t zookeeper_session_timeout_ms, zookeeper_connect_timeout_ms;
     int64_t network_threads, io_threads;
     int64_t max_request_bytes, max_queued_bytes, max_fetch_bytes, journal_bytes;
-    int64_t default_partitions, default_replicas, producer_expiry_ms, max_lag_ms;
+    int64_t max_txn_timeout_ms, txn_id_expiry_ms;
+    int64_t default_partitions, default_replicas, producer_expiry_ms, max_producer_bytes,
+        max_lag_ms;
     bool auto_create_topics, delete_topics;
     struct mr_topic_config topic_defaults;
 

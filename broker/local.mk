@@ -21,3 +21,6 @@ noinst_LTLIBRARIES += %D%/libbroker.la
 	%D%/replica/inbox.c %D%/replica/inbox.h %D%/replica/partition.c %D%/replica/partition.h \
 	%D%/replica/replica.c %D%/replica/replica.h %D%/replica/report.c %D%/replica/report.h \
 	%D%/replica/view.c %D%/replica/view.h %D%/reporter.c %D%/reporter.h
+%C%_libbroker_la_SOURCES += \
+	%D%/log/aborts.c %D%/log/aborts.h %D%/log/roster.c %D%/log/roster.h %D%/log/spans.c \
+	%D%/log/spans.h %D%/log/transactions.c %D%/log/transactions.h

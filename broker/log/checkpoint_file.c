@@ -1,6 +1,7 @@
 #include "broker/log/checkpoint_file.h"
 
 #include "broker/log/disk_state.h"
+#include "broker/log/transactions.h"
 #include "common/base/file.h"
 
 static const char magic[] = "millrace checkpoint 1\n";
@@ -19,7 +20,7 @@ void mr_checkpoint_put_log(struct mr_buf *file, const struct mr_log *log)
     mr_put_bytes(file, &log->name.topic_id, sizeof log->name.topic_id);
     mr_put32(file, log->name.partition);
     mr_put64(file, log->high_watermark);
-    mr_producers_save(&log->producers, file);
+    mr_log_save_producers(log, file);
     mr_put32(file, (int32_t)log->epochs.count);
     for (size_t i = 0; i < log->epochs.count; i++) {
         mr_put32(file, log->epochs.starts[i].epoch);
@@ -84,7 +85,7 @@ static bool parse(struct mr_disk *disk, const struct mr_buf *file, struct mr_jou
          mr_reader_left(&r) && (id = (const void *)mr_read_bytes(&r, sizeof *id));) {
         struct mr_log *log = mr_disk_log(disk, &(struct mr_log_name){*id, mr_read32(&r)});
         log->high_watermark = mr_read64(&r);
-        mr_producers_load(&log->producers, &r);
+        mr_log_load_producers(log, &r);
         for (int32_t left = mr_read32(&r); left > 0 && !r.failed; left--) {
             int32_t epoch = mr_read32(&r);
             mr_epochs_note(&log->epochs, epoch, mr_read64(&r));

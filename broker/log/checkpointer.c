@@ -6,6 +6,7 @@
 #include "broker/log/checkpoint_file.h"
 #include "broker/log/cut.h"
 #include "broker/log/disk_state.h"
+#include "broker/log/roster.h"
 #include "common/base/clock.h"
 #include "common/base/file.h"
 #include "common/base/say.h"
@@ -33,10 +34,9 @@ struct draft {
     struct mr_arena arena;
 };
 
-static void add_log(struct draft *draft, struct mr_log *log, int64_t expire_before_ms)
+static void add_log(struct draft *draft, struct mr_log *log)
 {
     pthread_mutex_lock(&log->lock);
-    mr_producers_expire(&log->producers, expire_before_ms);
     if (log->segment_count)
         mr_checkpoint_put_log(&draft->file, log);
     for (size_t i = 0; i < log->segment_count; i++) {
@@ -113,13 +113,16 @@ static int take_checkpoint(struct mr_disk *disk, struct mr_err *err)
     for (size_t i = 0; i < log_count; i++)
         if (!mr_log_cut_in_memory(logs[i]))
             mr_checkpointer_wake(&disk->checkpointer);
+    mr_roster_trim(disk, logs, log_count);
+    for (size_t i = 0; i < log_count; i++)
+        mr_log_file_aborts(logs[i]);
     mr_disk_release_logs(logs, log_count);
 
     /* The journal turns first, so the logs as they are then read hold all that it did. */
     mr_checkpoint_begin(&draft.file, mr_journal_turn(disk->journal));
     log_count = mr_disk_retain_logs(disk, &logs);
     for (size_t i = 0; i < log_count; i++)
-        add_log(&draft, logs[i], mr_wall_ms() - disk->config.producer_expiry_ms);
+        add_log(&draft, logs[i]);
 
     int rc = MR_OK;
     for (size_t i = 0; rc == MR_OK && i < draft.change_count; i++)
@@ -134,6 +137,8 @@ static int take_checkpoint(struct mr_disk *disk, struct mr_err *err)
         note_stored(&draft.changes[i]);
     for (size_t i = 0; rc == MR_OK && i < log_count; i++)
         mr_log_cut_files(logs[i]);
+    for (size_t i = 0; rc == MR_OK && i < log_count; i++)
+        mr_log_trim_aborts(logs[i]);
 
     mr_disk_release_logs(logs, log_count);
     free(draft.changes);

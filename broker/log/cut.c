@@ -5,6 +5,7 @@
 
 #include "broker/log/disk_state.h"
 #include "broker/log/reader.h"
+#include "broker/log/transactions.h"
 #include "common/base/clock.h"
 #include "common/base/file.h"
 #include "common/base/say.h"
@@ -123,7 +124,7 @@ bool mr_log_cut_in_memory(struct mr_log *log)
     log->durable_end.offset = MR_MIN(log->durable_end.offset, offset);
     log->high_watermark = MR_MIN(log->high_watermark, offset);
     mr_epochs_cut(&log->epochs, offset);
-    mr_producers_cut(&log->producers, offset);
+    mr_log_cut_producers(log, offset);
     free(log->damage);
     log->damage = NULL;
     log->cut_stage = MR_CUT_IN_MEMORY;

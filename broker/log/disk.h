@@ -16,6 +16,7 @@ struct mr_disk_config {
      * checks that segment, and marks the log as damaged if it is. */
     void (*on_suspicion)(void *owner);
     void *owner;
+    int64_t max_producer_bytes;
 };
 
 /* Makes the directory if need be, locks it, checks that it is this broker's, and recovers. */

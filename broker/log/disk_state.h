@@ -17,7 +17,9 @@ struct mr_disk {
     struct mr_syncer syncer;
     struct mr_checkpointer checkpointer;
     struct mr_pool *janitor; /* Removes the files of deleted logs. */
-    bool is_running;
+    _Atomic bool is_running;
+    atomic_size_t producer_bytes; /* About what the logs remember of producers. */
+    int64_t warned_of_producers_ms;
 
     pthread_mutex_t logs_lock;
     struct mr_log *logs;

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "broker/log/disk_state.h"
+#include "broker/log/transactions.h"
 #include "common/base/file.h"
 #include "common/base/say.h"
 #include "common/record/batch.h"
@@ -33,7 +34,7 @@ static void destroy(struct mr_log *log)
     free(log->segments);
     free(log->dropped);
     free(log->epochs.starts);
-    mr_producers_free(&log->producers);
+    mr_log_reset_producers(log);
     free(log->damage);
     free(log);
 }
@@ -93,7 +94,7 @@ void mr_log_note_batch(struct mr_log *log, struct mr_segment *segment, const uin
                        int64_t now_ms)
 {
     mr_segment_note_batch(segment, batch, now_ms);
-    mr_producers_note(&log->producers, batch, now_ms);
+    mr_log_note_producer(log, batch, now_ms);
     mr_epochs_note(&log->epochs, mr_batch_leader_epoch(batch), mr_batch_base_offset(batch));
     log->end.offset = segment->end_offset;
     log->end.max_timestamp_ms = MR_MAX(log->end.max_timestamp_ms, segment->max_timestamp_ms);

@@ -5,8 +5,8 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <sys/queue.h>
-#include <uthash.h>
 
+#include "broker/log/aborts.h"
 #include "broker/log/epochs.h"
 #include "broker/log/producers.h"
 #include "broker/log/segment.h"
@@ -33,6 +33,8 @@ struct mr_log {
     struct mr_segment **segments;
     size_t segment_count;
     struct mr_producers producers;
+    struct mr_aborts aborts;
+    int64_t noted_offset; /* Those two account for the batches before it. */
     struct mr_epochs epochs;
     struct mr_log_end end, durable_end;
     char *damage; /* Why it can be neither read nor written until it is cut, or NULL. */
@@ -75,6 +77,6 @@ void mr_log_cut(struct mr_log *log, int64_t offset);
 int64_t mr_log_start_offset(const struct mr_log *log);
 /* Finds the segment that starts there, or adds it in its place. Touches no file. */
 struct mr_segment *mr_log_segment(struct mr_log *log, int64_t base_offset);
-/* Accounts for a batch, of which only the header is read, that is now at the segment's end. */
+/* Accounts for a batch that is now at the segment's end. Only a marker is read past its header. */
 void mr_log_note_batch(struct mr_log *log, struct mr_segment *segment, const uint8_t *batch,
                        int64_t now_ms);

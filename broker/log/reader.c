@@ -23,7 +23,7 @@ struct snapshot {
 };
 
 struct batch_place {
-    int64_t position, size;
+    int64_t position, size, base_offset, next_offset;
 };
 
 static struct snapshot snapshot_of(struct mr_segment *segment, bool may_wait)
@@ -158,7 +158,8 @@ static int find_batch(const struct snapshot *s, enum mr_index_key key, int64_t v
         return mr_err_failed(err);
     for (int64_t at = 0; at + MR_BATCH_HEADER_BYTES <= len; at += place->size) {
         const uint8_t *batch = window + at;
-        *place = (struct batch_place){start + at, (int64_t)mr_batch_size(batch)};
+        *place = (struct batch_place){start + at, (int64_t)mr_batch_size(batch),
+                                      mr_batch_base_offset(batch), mr_batch_next_offset(batch)};
         if (mr_batch_base_offset(batch) != offset || place->size < MR_BATCH_HEADER_BYTES ||
             place->size > s->size - place->position)
             break;
@@ -193,7 +194,7 @@ int mr_log_find_range(struct mr_log *log, const struct mr_read *read, struct mr_
     struct snapshot s = snapshot_of(segment_holding(log, read->offset), read->may_wait);
     pthread_mutex_unlock(&log->lock);
 
-    struct batch_place first, limit = {s.size, 0};
+    struct batch_place first, limit = {s.size, .base_offset = s.end_offset};
     if (find_batch(&s, MR_INDEX_OFFSET, read->offset, &first, err) != MR_OK ||
         (read->end_offset < s.end_offset &&
          find_batch(&s, MR_INDEX_OFFSET, read->end_offset, &limit, err) != MR_OK))
@@ -201,12 +202,14 @@ int mr_log_find_range(struct mr_log *log, const struct mr_read *read, struct mr_
     struct batch_place end = limit;
     int64_t max_bytes = (int64_t)read->max_bytes;
     if (first.size > max_bytes)
-        end.position = first.position + (read->at_least_one ? first.size : 0);
+        end = (struct batch_place){first.position + (read->at_least_one ? first.size : 0),
+                                   .base_offset = first.next_offset};
     else if (limit.position - first.position > max_bytes &&
              find_batch(&s, MR_INDEX_POSITION, first.position + max_bytes, &end, err) != MR_OK)
         return mr_err_failed(err);
     *range = (struct mr_range){s.segment, first.position, (size_t)(end.position - first.position),
-                               end.position < limit.position || s.end_offset < read->end_offset};
+                               end.position < limit.position || s.end_offset < read->end_offset,
+                               end.base_offset};
     return MR_OK;
 }
 

@@ -22,6 +22,7 @@ struct mr_range {
     int64_t position;
     size_t len;
     bool more_follow;
+    int64_t end_offset; /* No record in it reaches that. */
 };
 
 MR_MUST_USE int mr_log_find_range(struct mr_log *log, const struct mr_read *read,

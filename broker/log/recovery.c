@@ -8,6 +8,7 @@
 
 #include "broker/log/checkpoint_file.h"
 #include "broker/log/disk_state.h"
+#include "broker/log/transactions.h"
 #include "common/base/clock.h"
 #include "common/base/file.h"
 #include "common/base/say.h"
@@ -174,6 +175,7 @@ static int set_aside(struct mr_log *log, size_t first, struct mr_err *err)
 static int recover_log(struct recovery *recovery, struct mr_log *log, struct mr_err *err)
 {
     int rc = MR_OK;
+    mr_log_check_aborts(log);
     for (size_t i = 0; rc == MR_OK && i < log->segment_count; i++) {
         struct mr_segment *segment = log->segments[i];
         if (i && segment->base_offset != log->end.offset) {

@@ -1,5 +1,6 @@
 #include "broker/replica/partition.h"
 
+#include "broker/log/transactions.h"
 #include "common/base/clock.h"
 #include "common/base/say.h"
 #include "common/record/check.h"
@@ -220,6 +221,7 @@ int mr_partition_bounds(struct mr_partition *partition, int32_t client_epoch, bo
     *bounds =
         (struct mr_bounds){.leader_epoch = replica->record.leader_epoch,
                            .start_offset = mr_log_start_offset(partition->log),
+                           .stable_offset = mr_log_stable_offset(partition->log),
                            .high_watermark = replica->high_watermark,
                            .end_offset = state.end_offset,
                            .max_timestamp_ms = partition->max_timestamp_ms,

@@ -49,7 +49,7 @@ static const char other_keys[] =
     "request.timeout.ms reserved.broker.max.id server.max.startup.time.ms share.* "
     "socket.connection.setup.timeout.max.ms socket.connection.setup.timeout.ms "
     "socket.listen.backlog.size socket.receive.buffer.bytes socket.request.max.bytes "
-    "socket.send.buffer.bytes telemetry.max.bytes transaction.* transactional.id.expiration.ms "
+    "socket.send.buffer.bytes telemetry.max.bytes transaction.* "
     "unclean.leader.election.enable unclean.leader.election.interval.ms unstable.* "
     "zookeeper.connect zookeeper.connection.timeout.ms zookeeper.max.in.flight.requests "
     "zookeeper.metadata.migration.* zookeeper.session.timeout.ms zookeeper.sync.time.ms ";
