@@ -94,13 +94,23 @@ MR_API void mr_producer_set_partitioner(mr_producer *producer, mr_partitioner_fn
 typedef struct mr_consumer mr_consumer;
 
 MR_API mr_consumer *mr_consumer_open(const char *options, struct mr_err *err);
-MR_API void mr_consumer_close(mr_consumer *consumer); /* Accepts NULL. */
+/* Unsubscribes, and frees the consumer whatever the outcome. Accepts NULL. */
+MR_API void mr_consumer_close(mr_consumer *consumer);
 
-/* Adds all of a topic's partitions, starting where auto.offset.reset says. Partitions that the
- * topic gains later are read from their beginning. Fails if the topic does not exist, unless
- * allow.auto.create.topics is set. */
+/* Adds a topic. With group.id the consumer joins that group, and is given its share of the
+ * partitions during mr_consumer_next; without, it has them all at once. A partition starts at the
+ * group's offset, or else where auto.offset.reset says; one that the topic gains later, at its
+ * beginning. Fails if the topic does not exist, unless allow.auto.create.topics is set. */
 MR_API int mr_consumer_subscribe(mr_consumer *consumer, const char *topic, struct mr_err *err);
-/* Adds one partition, starting at an offset, MR_OFFSET_BEGINNING or MR_OFFSET_END. */
+/* Adds every topic, present or future, whose whole name the regular expression matches. It replaces
+ * an earlier pattern. The broker does the matching, so this needs group.id. */
+MR_API int mr_consumer_subscribe_pattern(mr_consumer *consumer, const char *pattern,
+                                         struct mr_err *err);
+/* Gives up every partition, commits under enable.auto.commit, and leaves the group. Waits for at
+ * most session.timeout.ms, and fails only if that commit does. */
+MR_API int mr_consumer_unsubscribe(mr_consumer *consumer, struct mr_err *err);
+/* Adds one partition, starting at an offset, MR_OFFSET_BEGINNING or MR_OFFSET_END. With group.id
+ * the consumer commits without joining, so it cannot also subscribe. */
 MR_API int mr_consumer_assign(mr_consumer *consumer, const char *topic, int32_t partition,
                               int64_t offset, struct mr_err *err);
 
@@ -108,11 +118,13 @@ MR_API int mr_consumer_assign(mr_consumer *consumer, const char *topic, int32_t 
  * err->code == MR_OK if none came in time, which a timeout of 0 tells without waiting. After an
  * error the consumer stays usable; a partition that cannot go on (a damaged batch, an offset out of
  * range under auto.offset.reset=none, a deleted topic) stops until it is sought or resumed.
- * An error whose message says that the consumer keeps trying tells of a long outage. */
+ * An error whose code is retriable is news, and reading goes on: MR_ERR_RECORDS_MISSED counts
+ * records that were deleted unread, and one that says "keeps trying" tells of a long outage. */
 MR_API const struct mr_record *mr_consumer_next(mr_consumer *consumer, int timeout_ms,
                                                 struct mr_err *err);
 /* Whether every partition that is not paused has been read to the end that its broker last
- * reported. With enable.partition.eof=true, mr_consumer_next does not wait while this holds. */
+ * reported; never, for a member of a group that has no partition. With enable.partition.eof=true,
+ * mr_consumer_next does not wait while this holds. */
 MR_API bool mr_consumer_at_end(mr_consumer *consumer);
 
 /* Makes the mr_consumer_next that is waiting, or else the next one to wait, return NULL at once.
@@ -137,10 +149,44 @@ struct mr_position {
     int64_t offset;                   /* Of the next record to hand out. */
     int64_t start_offset, end_offset; /* As of the last fetch; -1 before the first. */
     bool at_end, paused;
+    int64_t missed; /* Records deleted before this consumer, or its group, read them. */
 };
 /* Does not ask the broker. */
 MR_API int mr_consumer_position(mr_consumer *consumer, const char *topic, int32_t partition,
                                 struct mr_position *position, struct mr_err *err);
+
+struct mr_offset {
+    const char *topic;
+    int32_t partition;
+    int64_t offset; /* Of the next record to read. */
+};
+
+/* The partitions being read, with their positions. Valid until the next call of this function. */
+MR_API const struct mr_offset *mr_consumer_assignment(mr_consumer *consumer, size_t *count);
+
+/* Stores offsets for the group: those given, which must be of partitions being read, or with NULL
+ * the position in each. Waits for at most default.api.timeout.ms. */
+MR_API int mr_consumer_commit(mr_consumer *consumer, const struct mr_offset *offsets, size_t count,
+                              struct mr_err *err);
+/* The same without waiting. Commits never overtake each other, and are retried through outages. If
+ * one is refused, a later mr_consumer_next returns the error. */
+MR_API int mr_consumer_commit_async(mr_consumer *consumer, const struct mr_offset *offsets,
+                                    size_t count, struct mr_err *err);
+/* Asks for the group's offset in any partition; -1 if it has none. */
+MR_API int mr_consumer_committed(mr_consumer *consumer, const char *topic, int32_t partition,
+                                 int64_t *offset, struct mr_err *err);
+
+enum mr_rebalance {
+    MR_ASSIGNED, /* Before their first record. The moment to seek or pause. */
+    MR_REVOKED,  /* After their last. The moment to commit: no other member has them yet. */
+    MR_LOST      /* The group dropped this member. Others may have them, so commits fail. */
+};
+/* Hears of the partitions that come and go, with their positions. It runs on the caller's thread
+ * inside mr_consumer_next, _unsubscribe and _close, and may make any call but these and _subscribe.
+ */
+typedef void mr_rebalance_fn(void *context, enum mr_rebalance event,
+                             const struct mr_offset *partitions, size_t count);
+MR_API void mr_consumer_on_rebalance(mr_consumer *consumer, mr_rebalance_fn *notify, void *context);
 
 /* These two ask the cluster, about any topic. */
 MR_API int mr_consumer_partition_count(mr_consumer *consumer, const char *topic, int32_t *count,
@@ -148,6 +194,23 @@ MR_API int mr_consumer_partition_count(mr_consumer *consumer, const char *topic,
 /* The offset that mr_consumer_seek_time would pick, or that of MR_OFFSET_BEGINNING or _END. */
 MR_API int mr_consumer_offset_at(mr_consumer *consumer, const char *topic, int32_t partition,
                                  int64_t timestamp_ms, int64_t *offset, struct mr_err *err);
+
+/* ---- Transactions, for a producer with transactional.id. Make these calls from one thread, while
+ * no other sends. ---- */
+
+/* Records can be sent only between this and the commit or abort. The first call fences any earlier
+ * producer with the same transactional.id, and ends the transaction that it left open. */
+MR_API int mr_producer_begin(mr_producer *producer, struct mr_err *err);
+/* Makes all the transaction's records visible and, in the same step, commits the positions of the
+ * consumer, if that is not NULL. It must have group.id and enable.auto.commit=false. On failure:
+ *
+ *     MR_ERR_TIMED_OUT        the outcome is not known yet; call this again
+ *     MR_ERR_PRODUCER_FENCED  a newer producer has taken over; close this one
+ *     any other               nothing was committed; abort, and do the work again */
+MR_API int mr_producer_commit(mr_producer *producer, mr_consumer *consumer, struct mr_err *err);
+/* Discards the transaction's records, and takes the consumer, if that is not NULL, back to where it
+ * last committed. After MR_ERR_TIMED_OUT, call it again. */
+MR_API int mr_producer_abort(mr_producer *producer, mr_consumer *consumer, struct mr_err *err);
 
 /* ---- Admin. One thread at a time. Each call waits, for at most default.api.timeout.ms. ---- */
 
