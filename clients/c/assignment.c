@@ -187,8 +187,8 @@ int mr_consumer_position(mr_consumer *consumer, const char *topic, int32_t parti
         return err->code;
     pthread_mutex_lock(&consumer->client.lock);
     const struct mr_feed *feed = range.topic->slots[partition];
-    *position = (struct mr_position){feed->position, feed->start_offset, feed->end_offset,
-                                     mr_feed_at_end(feed), feed->paused};
+    *position = (struct mr_position){feed->position,       feed->start_offset, feed->end_offset,
+                                     mr_feed_at_end(feed), feed->paused,       .missed = 0};
     pthread_mutex_unlock(&consumer->client.lock);
     return MR_OK;
 }
