@@ -24,3 +24,5 @@ noinst_LTLIBRARIES += %D%/libbroker.la
 %C%_libbroker_la_SOURCES += \
 	%D%/log/aborts.c %D%/log/aborts.h %D%/log/roster.c %D%/log/roster.h %D%/log/spans.c \
 	%D%/log/spans.h %D%/log/transactions.c %D%/log/transactions.h
+%C%_libbroker_la_SOURCES += \
+	%D%/api/acls.c %D%/api/config_resources.c %D%/api/log_dirs.c %D%/api/topic_partitions.c

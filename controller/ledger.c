@@ -72,7 +72,7 @@ static void replace(const struct mr_image **image, const struct mr_image *with)
 void mr_ledger_add(struct mr_ledger *ledger, Mr__Change *change)
 {
     if (!change->n_brokers && !change->n_topics && !change->n_deleted_topics &&
-        !change->topic_defaults)
+        !change->topic_defaults && !change->group_settings)
         return;
     change->version = ledger->latest->version + 1;
     const struct mr_image *next = NULL;

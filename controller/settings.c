@@ -1,8 +1,8 @@
-/* Changing the settings of topics, and the cluster's defaults for them. */
+/* Changing the settings of topics, the cluster's defaults for them, and those of groups. */
+#include "common/metadata/group_config.h"
 #include "common/metadata/topic_config.h"
 #include "controller/plan.h"
 
-enum { RESOURCE_TOPIC = 2, RESOURCE_BROKER = 4 };
 enum { SET, DELETE, APPEND, SUBTRACT };
 enum { MAX_OPTIONS = 64 };
 
@@ -12,6 +12,8 @@ struct draft {
     const struct mr_option *table;
     const char *values[MAX_OPTIONS];
     bool named[MAX_OPTIONS];
+    struct mr_settings revised; /* The outcome, in items. */
+    struct mr_setting items[MAX_OPTIONS];
 };
 
 /* Goes by the name alone, since a topic does not take a broker's name for a setting. */
@@ -26,7 +28,7 @@ static int unknown(const struct draft *draft, const char *name, struct mr_err *e
 {
     const struct mr_option *option = mr_options_find(mr_topic_options, name);
     bool of_topic = draft->table == mr_topic_options;
-    if (option && (of_topic || option->alias))
+    if (option && draft->table != mr_group_options && (of_topic || option->alias))
         return mr_err_set(err, MR_ERR_INVALID_CONFIG, "for %s, %s is called %s",
                           of_topic ? "a topic" : "the cluster", name,
                           of_topic ? option->name : option->alias);
@@ -76,6 +78,14 @@ static int edit_list(struct draft *draft, ptrdiff_t row, const Mr__ConfigEntry *
     return MR_OK;
 }
 
+static int check_value(const struct draft *draft, const struct mr_option *option, const char *value,
+                       struct mr_err *err)
+{
+    return draft->table == mr_group_options
+               ? mr_option_set(option, &(struct mr_group_config){0}, value, err)
+               : mr_topic_option_check(option, value, err);
+}
+
 static int edit(struct draft *draft, const Mr__ConfigEntry *entry, int operation,
                 struct mr_err *err)
 {
@@ -93,7 +103,7 @@ static int edit(struct draft *draft, const Mr__ConfigEntry *entry, int operation
         return mr_err_set(err, MR_ERR_INVALID_REQUEST, "the request names %s more than once",
                           entry->name);
     if ((operation >= APPEND && edit_list(draft, row, entry, &value, err) != MR_OK) ||
-        (value && mr_topic_option_check(&draft->table[row], value, err) != MR_OK))
+        (value && check_value(draft, &draft->table[row], value, err) != MR_OK))
         return mr_err_failed(err);
     draft->named[row] = true;
     draft->values[row] = value;
@@ -113,13 +123,12 @@ static int revise(struct draft *draft, const struct mr_settings *old,
     for (size_t i = 0; i < count; i++)
         if (edit(draft, entries[i], old ? entries[i]->operation : SET, err) != MR_OK)
             return mr_err_failed(err);
-    struct mr_setting items[MAX_OPTIONS];
-    struct mr_settings settings = {items, 0};
+    draft->revised = (struct mr_settings){draft->items, 0};
     for (size_t row = 0; row < MAX_OPTIONS; row++)
         if (draft->values[row])
-            items[settings.count++] =
+            draft->items[draft->revised.count++] =
                 (struct mr_setting){draft->table[row].name, draft->values[row]};
-    *out = mr_settings_record(draft->arena, &settings);
+    *out = mr_settings_record(draft->arena, &draft->revised);
     return MR_OK;
 }
 
@@ -147,15 +156,45 @@ static int alter_topic(struct mr_plan *plan, const Mr__ConfigResource *in, bool 
     return rc;
 }
 
-static int alter(struct mr_plan *plan, const Mr__ConfigResource *in, bool incremental,
-                 struct mr_err *err)
+/* Each change copies the list of all groups' settings. */
+enum { MAX_GROUPS_AT_ONCE = 256 };
+struct groups {
+    struct mr_settings all;
+    size_t named_count;
+    bool is_changed;
+};
+
+static int alter_group(struct mr_plan *plan, const Mr__ConfigResource *in, bool incremental,
+                       struct groups *groups, struct mr_err *err)
 {
-    if (in->type == RESOURCE_TOPIC)
+    if (!*in->name)
+        return mr_err_set(err, MR_ERR_INVALID_REQUEST, "name the group");
+    if (++groups->named_count > MAX_GROUPS_AT_ONCE)
+        return mr_err_set(err, MR_ERR_POLICY_VIOLATION, "change at most %d groups at a time",
+                          MAX_GROUPS_AT_ONCE);
+    struct draft draft = {.arena = plan->arena, .table = mr_group_options};
+    struct mr_settings old = mr_group_settings_of(&groups->all, in->name, plan->arena);
+    if (revise(&draft, incremental ? &old : NULL, in->configs, in->n_configs,
+               &(Mr__SettingsRecord *){0}, err) != MR_OK ||
+        mr_group_settings_replace(&groups->all, in->name, &draft.revised, plan->arena, err) !=
+            MR_OK)
+        return mr_err_failed(err);
+    groups->is_changed = true;
+    return MR_OK;
+}
+
+static int alter(struct mr_plan *plan, const Mr__ConfigResource *in, bool incremental,
+                 struct groups *groups, struct mr_err *err)
+{
+    if (in->type == MR_RESOURCE_GROUP)
+        return alter_group(plan, in, incremental, groups, err);
+    if (in->type == MR_RESOURCE_TOPIC)
         return alter_topic(plan, in, incremental, err);
-    if (in->type != RESOURCE_BROKER)
-        return mr_err_set(err, MR_ERR_INVALID_REQUEST,
-                          "resources of type %d have no settings; topics (2) and brokers (4) do",
-                          in->type);
+    if (in->type != MR_RESOURCE_BROKER)
+        return mr_err_set(
+            err, MR_ERR_INVALID_REQUEST,
+            "resources of type %d have no settings; topics (2), brokers (4) and groups (32) do",
+            in->type);
     if (*in->name)
         return mr_err_set(err, MR_ERR_INVALID_REQUEST,
                           "one broker's settings cannot change while it runs; restart it with new "
@@ -176,6 +215,7 @@ void mr_plan_alter_configs(struct mr_plan *plan, const Mr__AlterConfigsRequest *
             mr_arena_printf(plan->arena, "%d %s", in->resources[i]->type, in->resources[i]->name);
     const bool *repeated = mr_plan_find_repeats(plan, keys, count);
 
+    struct groups groups = {plan->image->group_settings};
     plan->change.topics = MR_ARENA_NEW(plan->arena, Mr__TopicRecord *, count);
     MR_REPEAT(plan->reply_arena, out, resources, config_resource, count);
     for (size_t i = 0; i < count; i++) {
@@ -185,12 +225,14 @@ void mr_plan_alter_configs(struct mr_plan *plan, const Mr__AlterConfigsRequest *
         result->name = in->resources[i]->name;
         result->error = repeated[i] ? mr_err_set(&err, MR_ERR_INVALID_REQUEST,
                                                  "the request names this resource more than once")
-                                    : alter(plan, in->resources[i], incremental, &err);
+                                    : alter(plan, in->resources[i], incremental, &groups, &err);
         if (result->error)
             result->error_message = mr_arena_strdup(plan->reply_arena, err.message);
     }
     if (in->validate_only) {
         plan->change.n_topics = 0;
         plan->change.topic_defaults = NULL;
+    } else if (groups.is_changed) {
+        plan->change.group_settings = mr_settings_record(plan->arena, &groups.all);
     }
 }

@@ -1,6 +1,7 @@
 /* Prints docs/configuration.md from the option tables. */
 #include "broker/config.h"
 #include "clients/c/options.h"
+#include "common/metadata/group_config.h"
 #include "controller/config.h"
 
 static const struct {
@@ -14,6 +15,10 @@ static const struct {
      "configs`. Under their second name they set the default for all topics: for one broker when "
      "it starts, or for the cluster with `millrace configs`.",
      mr_topic_options},
+    {"Group",
+     "Set these for one group with Kafka's configs tool. The second name is the broker's setting "
+     "that gives the default.",
+     mr_group_options},
     {"Every client", "For libmillrace's option strings, and for `millrace -X`.", mr_client_options},
     {"Producer", "Besides those of every client.", mr_producer_options},
     {"Consumer", "Besides those of every client.", mr_consumer_options},

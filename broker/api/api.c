@@ -1,21 +1,29 @@
 #include "broker/api/api.h"
 
-#define HANDLERS(X)                                    \
-    X(PRODUCE, mr_api_produce)                         \
-    X(FETCH, mr_api_fetch)                             \
-    X(LIST_OFFSETS, mr_api_list_offsets)               \
-    X(METADATA, mr_api_metadata)                       \
-    X(FIND_COORDINATOR, mr_api_find_coordinator)       \
-    X(API_VERSIONS, mr_api_versions)                   \
-    X(CREATE_TOPICS, mr_api_create_topics)             \
-    X(DELETE_TOPICS, mr_api_delete_topics)             \
-    X(INIT_PRODUCER_ID, mr_api_init_producer_id)       \
-    X(OFFSET_FOR_LEADER_EPOCH, mr_api_epoch_ends)      \
-    X(DESCRIBE_CONFIGS, mr_api_describe_configs)       \
-    X(ALTER_CONFIGS, mr_api_alter_configs)             \
-    X(CREATE_PARTITIONS, mr_api_create_partitions)     \
-    X(ELECT_LEADERS, mr_api_elect_leaders)             \
-    X(INCREMENTAL_ALTER_CONFIGS, mr_api_alter_configs) \
+#define HANDLERS(X)                                                \
+    X(PRODUCE, mr_api_produce)                                     \
+    X(FETCH, mr_api_fetch)                                         \
+    X(LIST_OFFSETS, mr_api_list_offsets)                           \
+    X(METADATA, mr_api_metadata)                                   \
+    X(FIND_COORDINATOR, mr_api_find_coordinator)                   \
+    X(API_VERSIONS, mr_api_versions)                               \
+    X(CREATE_TOPICS, mr_api_create_topics)                         \
+    X(DELETE_TOPICS, mr_api_delete_topics)                         \
+    X(INIT_PRODUCER_ID, mr_api_init_producer_id)                   \
+    X(OFFSET_FOR_LEADER_EPOCH, mr_api_epoch_ends)                  \
+    X(DESCRIBE_ACLS, mr_api_describe_acls)                         \
+    X(CREATE_ACLS, mr_api_change_acls)                             \
+    X(DELETE_ACLS, mr_api_change_acls)                             \
+    X(ALTER_REPLICA_LOG_DIRS, mr_api_alter_replica_log_dirs)       \
+    X(DESCRIBE_LOG_DIRS, mr_api_describe_log_dirs)                 \
+    X(LIST_PARTITION_REASSIGNMENTS, mr_api_list_reassignments)     \
+    X(LIST_CONFIG_RESOURCES, mr_api_list_config_resources)         \
+    X(DESCRIBE_TOPIC_PARTITIONS, mr_api_describe_topic_partitions) \
+    X(DESCRIBE_CONFIGS, mr_api_describe_configs)                   \
+    X(ALTER_CONFIGS, mr_api_alter_configs)                         \
+    X(CREATE_PARTITIONS, mr_api_create_partitions)                 \
+    X(ELECT_LEADERS, mr_api_elect_leaders)                         \
+    X(INCREMENTAL_ALTER_CONFIGS, mr_api_alter_configs)             \
     X(DESCRIBE_CLUSTER, mr_api_describe_cluster)
 
 #define NAME(api, handler) MR_API_OF(api),

@@ -81,6 +81,20 @@ void mr_api_describe_configs(struct mr_request *req, const Mr__DescribeConfigsRe
                              Mr__ConfigResults *out);
 void mr_api_alter_configs(struct mr_request *req, Mr__AlterConfigsRequest *in,
                           Mr__ConfigResults *out);
+void mr_api_list_config_resources(struct mr_request *req, const Mr__ListConfigResourcesRequest *in,
+                                  Mr__ListConfigResourcesResponse *out);
+void mr_api_describe_topic_partitions(struct mr_request *req,
+                                      Mr__DescribeTopicPartitionsRequest *in,
+                                      Mr__DescribeTopicPartitionsResponse *out);
+void mr_api_describe_log_dirs(struct mr_request *req, const Mr__DescribeLogDirsRequest *in,
+                              Mr__DescribeLogDirsResponse *out);
+void mr_api_alter_replica_log_dirs(struct mr_request *req, const Mr__AlterReplicaLogDirsRequest *in,
+                                   Mr__AlterReplicaLogDirsResponse *out);
+void mr_api_list_reassignments(struct mr_request *req,
+                               const Mr__ListPartitionReassignmentsRequest *in,
+                               Mr__ListPartitionReassignmentsResponse *out);
+void mr_api_describe_acls(struct mr_request *req, const Mr__Acl *in, Mr__DescribeAclsResponse *out);
+void mr_api_change_acls(struct mr_request *req, const Mr__Acls *in, Mr__AclResults *out);
 void mr_api_elect_leaders(struct mr_request *req, Mr__ElectLeadersRequest *in,
                           Mr__ElectLeadersResponse *out);
 void mr_api_describe_cluster(struct mr_request *req, const Mr__DescribeClusterRequest *in,
@@ -91,6 +105,12 @@ void mr_api_replicate(struct mr_request *req, const Mr__ReplicateRequest *in,
 
 /* For handlers that share a part of their answer. */
 
+/* Names the topic, and describes its partitions from first up to end. */
+void mr_api_describe_partitions(struct mr_request *req, const struct mr_image *image,
+                                const struct mr_topic_info *info, int32_t first, int32_t end,
+                                Mr__MetadataTopic *out);
+/* Repeats are dropped, or a small request could ask for a huge answer. */
+void mr_api_sort_topic_names(Mr__TopicName **names, size_t *count);
 void mr_api_apply_topic_defaults(const struct mr_broker_config *config, Mr__TopicSpec *spec);
 /* Every setting of a topic that has these of its own. Sets the array, and returns its length. */
 size_t mr_api_describe_topic(struct mr_request *req, const struct mr_settings *own, int min_in_sync,

@@ -1,7 +1,8 @@
 #include "broker/api/api.h"
+#include "common/metadata/group_config.h"
 
-enum { RESOURCE_TOPIC = 2, RESOURCE_BROKER = 4, MAX_RESPONSE_BYTES = 256 << 20 };
-enum source { FROM_TOPIC = 1, FROM_CLUSTER = 3, FROM_BROKER = 4, BUILT_IN = 5 };
+enum { MAX_RESPONSE_BYTES = 256 << 20 };
+enum source { FROM_TOPIC = 1, FROM_CLUSTER = 3, FROM_BROKER = 4, BUILT_IN = 5, FROM_GROUP = 8 };
 enum kafka_type { BOOLEAN = 1, STRING = 2, INT = 3, LONG = 5, DOUBLE = 6, LIST = 7, PASSWORD = 9 };
 
 struct description {
@@ -134,6 +135,30 @@ static void add_broker_settings(struct description *d)
         add(d, option, option->name, true, layers, MR_COUNT(layers));
     }
     add_topic_settings(d, NULL, false);
+    /* Consoles choose the requests that they send by this. */
+    static const struct mr_option release = {
+        "inter.broker.protocol.version", .type = MR_OPTION_TEXT, .initial = "4.0",
+        .doc = "The release of Kafka whose clients' protocol is served."};
+    add(d, &release, release.name, true, &(struct layer){BUILT_IN, release.name, release.initial},
+        1);
+}
+
+static void add_group_settings(struct description *d, const char *group)
+{
+    struct mr_arena *arena = &d->req->arena;
+    struct mr_settings own = mr_group_settings_of(&d->view->image->group_settings, group, arena);
+    struct mr_broker_config built_in = {0};
+    mr_options_init(mr_broker_options, &built_in);
+    for (const struct mr_option *option = mr_group_options; option->name; option++) {
+        const struct mr_option *of_broker = mr_options_find(mr_broker_options, option->alias);
+        const struct layer layers[] = {
+            {FROM_GROUP, option->name, mr_settings_get(&own, option->name)},
+            {FROM_BROKER, option->alias,
+             of_broker ? start_up_value(arena, of_broker, mr_config_of(d->req), &built_in) : NULL},
+            {BUILT_IN, option->alias, (of_broker ? of_broker : option)->initial},
+        };
+        add(d, option, option->name, false, layers, MR_COUNT(layers));
+    }
 }
 
 static size_t finish(struct description *d, Mr__ConfigEntry ***entries)
@@ -157,7 +182,7 @@ static int describe(struct description *d, struct mr_err *err)
     int64_t own_id = mr_config_of(d->req)->id, id;
     if (d->req->arena.used_bytes > MAX_RESPONSE_BYTES)
         return mr_err_set(err, MR_ERR_INVALID_REQUEST, "ask about fewer resources at a time");
-    if (d->resource->type == RESOURCE_TOPIC) {
+    if (d->resource->type == MR_RESOURCE_TOPIC) {
         const struct mr_topic *topic = mr_view_topic(d->view, name, NULL, err);
         if (mr_topic_name_check(name, err) != MR_OK || !topic)
             return err->code;
@@ -165,8 +190,15 @@ static int describe(struct description *d, struct mr_err *err)
         add_topic_settings(d, &topic->info->settings, false);
         return MR_OK;
     }
-    if (d->resource->type != RESOURCE_BROKER)
-        return mr_err_set(err, MR_ERR_INVALID_REQUEST, "only topics and brokers have settings");
+    if (d->resource->type == MR_RESOURCE_GROUP) {
+        if (!*name)
+            return mr_err_set(err, MR_ERR_INVALID_REQUEST, "name the group");
+        add_group_settings(d, name);
+        return MR_OK;
+    }
+    if (d->resource->type != MR_RESOURCE_BROKER)
+        return mr_err_set(err, MR_ERR_INVALID_REQUEST,
+                          "only topics, brokers and groups have settings");
     if (!*name)
         add_topic_settings(d, NULL, true);
     else if (mr_parse_int(name, own_id, own_id, &id))

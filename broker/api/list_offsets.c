@@ -1,7 +1,13 @@
 #include "broker/api/wait.h"
 #include "broker/log/reader.h"
 
-enum { LATEST = -1, EARLIEST = -2, GREATEST_TIMESTAMP = -3, EARLIEST_LOCAL = -4 };
+enum {
+    LATEST = -1,
+    EARLIEST = -2,
+    GREATEST_TIMESTAMP = -3,
+    EARLIEST_LOCAL = -4,
+    LATEST_TIERED = -5
+};
 enum { FIRST_VERSION_WITH_OFFSET_NOT_AVAILABLE = 5 };
 
 /* Only a question about time reads the log. */
@@ -82,6 +88,18 @@ static size_t list_questions(struct mr_request *req, const struct mr_view *view,
     return count;
 }
 
+/* Each negative question came with a version of Kafka's request. */
+static int check_question(const struct mr_request *req, int64_t question, struct mr_err *err)
+{
+    int since = question >= EARLIEST        ? 0
+                : question >= LATEST_TIERED ? (int)(4 - question)
+                                            : INT32_MAX;
+    if (since == INT32_MAX || (req->is_kafka && req->head.kafka_version < since))
+        return mr_err_set(err, MR_ERR_UNSUPPORTED_VERSION,
+                          "%" PRId64 " is neither a time nor a known place in the log", question);
+    return MR_OK;
+}
+
 /* Repeats are refused, as in Kafka, or one request could have a batch unpacked a million times. */
 static void answer_all(struct mr_request *req, const struct mr_view *view)
 {
@@ -95,7 +113,8 @@ static void answer_all(struct mr_request *req, const struct mr_view *view)
                        (i + 1 < count && !compare_partitions(q, q + 1));
         if (repeats)
             mr_err_format(&err, MR_ERR_INVALID_REQUEST, "name each partition only once");
-        if (repeats || answer(q->topic, &codecs, q->in, q->out, &err) != MR_OK)
+        if (repeats || check_question(req, q->in->timestamp_ms, &err) != MR_OK ||
+            answer(q->topic, &codecs, q->in, q->out, &err) != MR_OK)
             MR_REPORT(req, q->out, &err);
         if (q->out->error == MR_ERR_OFFSET_NOT_AVAILABLE && req->is_kafka &&
             req->head.kafka_version < FIRST_VERSION_WITH_OFFSET_NOT_AVAILABLE)
@@ -110,11 +129,6 @@ static void answer_on_pool(struct mr_errand *errand)
     answer_all(errand->request, errand->view);
 }
 
-static void reply(struct mr_errand *errand)
-{
-    mr_request_reply(errand->request);
-}
-
 void mr_api_list_offsets(struct mr_request *req, const Mr__ListOffsetsRequest *in,
                          Mr__ListOffsetsResponse *out)
 {
@@ -124,9 +138,7 @@ void mr_api_list_offsets(struct mr_request *req, const Mr__ListOffsetsRequest *i
         for (size_t p = 0; p < in->topics[t]->n_partitions; p++)
             reads_logs |= is_about_time(in->topics[t]->partitions[p]->timestamp_ms);
     if (reads_logs) {
-        struct mr_errand *errand = MR_ARENA_NEW(&req->arena, struct mr_errand, 1);
-        *errand = (struct mr_errand){req, answer_on_pool, .done = reply};
-        mr_errand_start(errand);
+        mr_reply_from_pool(req, answer_on_pool);
     } else {
         answer_all(req, mr_worker_view(mr_worker_of(req)));
         mr_request_reply(req);

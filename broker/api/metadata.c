@@ -20,18 +20,25 @@ static void describe_partition(struct mr_arena *arena, const struct mr_image *im
     }
 }
 
-static void describe_topic(struct mr_request *req, const struct mr_image *image,
-                           const struct mr_topic_info *info, Mr__MetadataTopic *out)
+void mr_api_describe_partitions(struct mr_request *req, const struct mr_image *image,
+                                const struct mr_topic_info *info, int32_t first, int32_t end,
+                                Mr__MetadataTopic *out)
 {
     out->name = mr_arena_strdup(&req->arena, info->name);
     out->topic_id = mr_id_bytes(&req->arena, &info->id);
+    MR_REPEAT(&req->arena, out, partitions, metadata_partition, (size_t)(end - first));
+    for (int32_t i = first; i < end; i++) {
+        out->partitions[i - first]->index = i;
+        describe_partition(&req->arena, image, &info->partitions[i], out->partitions[i - first]);
+    }
+}
+
+static void describe_topic(struct mr_request *req, const struct mr_image *image,
+                           const struct mr_topic_info *info, Mr__MetadataTopic *out)
+{
+    mr_api_describe_partitions(req, image, info, 0, info->partition_count, out);
     if (((const Mr__MetadataRequest *)req->in)->include_topic_operations)
         out->authorized_operations = MR_ALL_TOPIC_OPERATIONS;
-    MR_REPEAT(&req->arena, out, partitions, metadata_partition, (size_t)info->partition_count);
-    for (int32_t i = 0; i < info->partition_count; i++) {
-        out->partitions[i]->index = i;
-        describe_partition(&req->arena, image, &info->partitions[i], out->partitions[i]);
-    }
 }
 
 /* Why a topic is still missing after the controller was asked for it. */
@@ -97,16 +104,15 @@ static int compare_topics(const void *left, const void *right)
     return order || mr_id_is_set(&a_id) ? order : strcmp(a->name, b->name);
 }
 
-/* Repeats are dropped, or a small request could ask for a huge answer. */
-static void sort_topics(Mr__MetadataRequest *in)
+void mr_api_sort_topic_names(Mr__TopicName **names, size_t *count)
 {
-    size_t count = 0;
-    if (in->n_topics)
-        qsort(in->topics, in->n_topics, sizeof(Mr__TopicName *), compare_topics);
-    for (size_t i = 0; i < in->n_topics; i++)
-        if (!count || compare_topics(&in->topics[count - 1], &in->topics[i]) != 0)
-            in->topics[count++] = in->topics[i];
-    in->n_topics = count;
+    size_t kept = 0;
+    if (*count)
+        qsort(names, *count, sizeof(Mr__TopicName *), compare_topics);
+    for (size_t i = 0; i < *count; i++)
+        if (!kept || compare_topics(&names[kept - 1], &names[i]) != 0)
+            names[kept++] = names[i];
+    *count = kept;
 }
 
 static Mr__CreateTopicsRequest *missing_topics(struct mr_request *req,
@@ -131,7 +137,7 @@ static Mr__CreateTopicsRequest *missing_topics(struct mr_request *req,
 void mr_api_metadata(struct mr_request *req, Mr__MetadataRequest *in,
                      MR_UNUSED Mr__MetadataResponse *out)
 {
-    sort_topics(in);
+    mr_api_sort_topic_names(in->topics, &in->n_topics);
     bool may_create = in->allow_auto_create && mr_config_of(req)->auto_create_topics;
     Mr__CreateTopicsRequest *create = may_create ? missing_topics(req, in) : NULL;
     if (create)

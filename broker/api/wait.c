@@ -89,6 +89,18 @@ void mr_errand_start(struct mr_errand *errand)
     mr_pool_run(worker->services->pool, &errand->task);
 }
 
+static void reply(struct mr_errand *errand)
+{
+    mr_request_reply(errand->request);
+}
+
+void mr_reply_from_pool(struct mr_request *request, void (*work)(struct mr_errand *errand))
+{
+    struct mr_errand *errand = MR_ARENA_NEW(&request->arena, struct mr_errand, 1);
+    *errand = (struct mr_errand){request, work, .done = reply};
+    mr_errand_start(errand);
+}
+
 struct forwarded {
     struct mr_request *request;
     mr_api api;

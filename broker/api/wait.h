@@ -39,6 +39,8 @@ struct mr_errand {
     struct mr_task task;
 };
 void mr_errand_start(struct mr_errand *errand);
+/* An errand that ends with the reply. */
+void mr_reply_from_pool(struct mr_request *request, void (*work)(struct mr_errand *errand));
 
 /* Gets the controller's response, or NULL and the cause. The response lives until this returns,
  * which is long enough to reply with it: only the reply to a produce can be held back. */

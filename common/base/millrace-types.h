@@ -85,8 +85,10 @@ struct mr_header {
     X(CONCURRENT_TRANSACTIONS, 51, 1, "the last transaction is still being completed")        \
     X(TRANSACTION_COORDINATOR_FENCED, 52, 0, "the transaction has a newer coordinator")       \
     X(TRANSACTIONAL_ID_AUTHORIZATION_FAILED, 53, 0, "the transactional id may not be used")   \
+    X(SECURITY_DISABLED, 54, 0, "the broker has no access rules")                             \
     X(OPERATION_NOT_ATTEMPTED, 55, 0, "another part of the request failed")                   \
     X(KAFKA_STORAGE_ERROR, 56, 1, "the broker's disk is full or failing")                     \
+    X(LOG_DIR_NOT_FOUND, 57, 0, "the broker has no such data directory")                      \
     X(UNKNOWN_PRODUCER_ID, 59, 0, "the broker does not know the producer")                    \
     X(NON_EMPTY_GROUP, 68, 0, "the group still has members")                                  \
     X(GROUP_ID_NOT_FOUND, 69, 0, "the group does not exist, or is of another kind")           \

@@ -88,7 +88,8 @@ static void put_array(const struct encoder *e, const struct mr_kafka_field *f, c
     if (f->single) {
         MR_ASSERT(count == 1);
     } else if (f->null_flag ? MR_MEMBER(int32_t, message, f->null_flag) : !count) {
-        put_length(e, mr_kafka_may_be_null(f, e->dialect.version) ? -1 : 0, false);
+        put_length(e, mr_kafka_may_be_null(f, e->dialect.version) && !f->writes_empty ? -1 : 0,
+                   false);
         return;
     } else {
         put_length(e, (int64_t)count, false);

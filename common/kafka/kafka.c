@@ -3,7 +3,8 @@
 const struct mr_kafka_api *mr_kafka_api(mr_api api)
 {
     const struct mr_kafka_api *const tables[] = {mr_kafka_data_apis, mr_kafka_admin_apis,
-                                                 mr_kafka_txn_apis, mr_kafka_group_apis};
+                                                 mr_kafka_txn_apis,  mr_kafka_group_apis,
+                                                 mr_kafka_acl_apis,  mr_kafka_inventory_apis};
     for (size_t i = 0; i < MR_COUNT(tables); i++)
         for (const struct mr_kafka_api *row = tables[i]; row->api; row++)
             if (row->api == api)

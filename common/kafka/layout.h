@@ -37,9 +37,10 @@ struct mr_kafka_field {
     bool bare;                             /* That struct has no tagged fields. */
 
     /* For arrays: */
-    size_t count;     /* The offset of the n_ member. */
-    size_t null_flag; /* The offset of a bool that stands for null. Without it, empty does. */
-    bool single;      /* The wire holds only the first element, with no count. */
+    size_t count;      /* The offset of the n_ member. */
+    size_t null_flag;  /* The offset of a bool that stands for null. Without it, empty does. */
+    bool writes_empty; /* Null may be read, but is never written. */
+    bool single;       /* The wire holds only the first element, with no count. */
 };
 
 struct mr_kafka_layout {
@@ -50,6 +51,7 @@ struct mr_kafka_layout {
 /* Each ends with a zeroed row. */
 extern const struct mr_kafka_api mr_kafka_data_apis[], mr_kafka_admin_apis[], mr_kafka_txn_apis[],
     mr_kafka_group_apis[];
+extern const struct mr_kafka_api mr_kafka_acl_apis[], mr_kafka_inventory_apis[];
 
 struct mr_kafka_dialect {
     int version;

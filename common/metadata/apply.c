@@ -220,6 +220,7 @@ int mr_image_apply(const struct mr_image *old, const Mr__Change *change,
     image->secret = change->secret.len ? mr_id_from(change->secret) : old->secret;
     image->partition_count = old->partition_count;
     image->topic_defaults = copy_settings(change->topic_defaults, &old->topic_defaults);
+    image->group_settings = copy_settings(change->group_settings, &old->group_settings);
     image->deleted = apply_deletions(old->deleted, change);
     apply_brokers(image, old, change);
     if (!apply_topics(image, old, change)) {

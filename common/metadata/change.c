@@ -110,6 +110,7 @@ void mr_image_pack(const struct mr_image *image, struct mr_buf *out)
     change.cluster_id = borrow_id(&image->cluster_id);
     change.secret = borrow_id(&image->secret);
     change.topic_defaults = mr_settings_record(&arena, &image->topic_defaults);
+    change.group_settings = mr_settings_record(&arena, &image->group_settings);
 
     change.n_brokers = image->broker_count;
     change.brokers = MR_ARENA_NEW(&arena, Mr__BrokerRecord *, change.n_brokers);

@@ -54,6 +54,7 @@ void mr_image_release(const struct mr_image *image)
     free(image->brokers);
     free(image->topics);
     free(image->topic_defaults.items);
+    free(image->group_settings.items);
     free(image->topics_by_id.slots);
     free((void *)image);
 }

@@ -10,6 +10,9 @@
 
 enum { MR_MAX_REPLICAS = 16, MR_NO_BROKER = -1, MR_MAX_DELETED_TOPICS = 10000 };
 
+/* Kafka's numbers for what can have settings. */
+enum { MR_RESOURCE_TOPIC = 2, MR_RESOURCE_BROKER = 4, MR_RESOURCE_GROUP = 32 };
+
 struct mr_settings {
     struct mr_setting {
         const char *name, *value;
@@ -69,6 +72,7 @@ struct mr_image {
     struct mr_topic_info **topics; /* By name. */
     size_t topic_count;
     struct mr_settings topic_defaults; /* For the whole cluster, under their broker-level names. */
+    struct mr_settings group_settings; /* See group_config.h. */
     int64_t partition_count;
     struct mr_id_index topics_by_id;
     struct mr_deleted_topics *deleted; /* Or NULL. */
