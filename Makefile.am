@@ -30,5 +30,6 @@ include clients/cli/local.mk
 include clients/examples/local.mk
 include tests/unit/local.mk
 include tests/sim/local.mk
+include tests/system/local.mk
 include tests/bench/local.mk
 include docs/local.mk

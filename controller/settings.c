@@ -215,7 +215,7 @@ void mr_plan_alter_configs(struct mr_plan *plan, const Mr__AlterConfigsRequest *
             mr_arena_printf(plan->arena, "%d %s", in->resources[i]->type, in->resources[i]->name);
     const bool *repeated = mr_plan_find_repeats(plan, keys, count);
 
-    struct groups groups = {plan->image->group_settings};
+    struct groups groups = {.all = plan->image->group_settings};
     plan->change.topics = MR_ARENA_NEW(plan->arena, Mr__TopicRecord *, count);
     MR_REPEAT(plan->reply_arena, out, resources, config_resource, count);
     for (size_t i = 0; i < count; i++) {
