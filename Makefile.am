@@ -33,3 +33,4 @@ include tests/sim/local.mk
 include tests/system/local.mk
 include tests/bench/local.mk
 include docs/local.mk
+include deploy/local.mk

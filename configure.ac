@@ -19,6 +19,9 @@ dnl MR_LIBRARY(library, function, Debian package), for those that ship no .pc fi
 AC_DEFUN([MR_LIBRARY], [AC_CHECK_LIB([$1], [$2], [:], [missing="$missing $3"])])
 
 missing=
+AC_CHECK_PROG([HAVE_MAKE], [make], [yes])
+AS_IF([test -z "$HAVE_MAKE$MAKE"], [missing="$missing make"])
+AS_IF([test -z "$PKG_CONFIG"], [missing="$missing pkg-config"])
 MR_PACKAGE([EVENT], [libevent_core >= 2.1], [libevent-dev])
 MR_PACKAGE([PROTOBUF], [libprotobuf-c >= 1.3], [libprotobuf-c-dev])
 MR_PACKAGE([ZLIB], [zlib], [zlib1g-dev])

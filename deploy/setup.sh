@@ -33,6 +33,9 @@ packages_for() {
         echo python3-pytest python3-pytest-xdist python3-protobuf protobuf-compiler e2fsprogs \
             mount strace iproute2 nftables
         ;;
+    debian) echo build-essential debhelper ;;
+    deploy) echo ansible-core ansible-lint docker-compose man-db systemd ;;
+    hosts) echo buildah debootstrap openssh-client ;;
     lint) echo clang-format clang-tidy shellcheck python3-venv ;;
     esac
 }

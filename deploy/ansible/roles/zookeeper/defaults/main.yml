@@ -1,0 +1,3 @@
+---
+zookeeper_heap: 512m
+zookeeper_data_dir: /var/lib/millrace-zookeeper
