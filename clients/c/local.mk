@@ -7,6 +7,9 @@ noinst_LTLIBRARIES += %D%/libcore.la
 	%D%/link.h %D%/murmur2.h %D%/options.c %D%/options.h %D%/outbox.c %D%/outbox.h \
 	%D%/elect.c %D%/refresh.c %D%/refresh.h \
 	%D%/producer.c %D%/producer.h %D%/shipment.c
+%C%_libcore_la_SOURCES += \
+	%D%/admin_groups.c %D%/admin_offsets.c %D%/admin_records.c %D%/admin_times.c \
+	%D%/admin_transactions.c %D%/gather.c %D%/gather.h %D%/survey.c %D%/survey.h
 
 lib_LTLIBRARIES += %D%/libmillrace.la
 %C%_libmillrace_la_SOURCES =

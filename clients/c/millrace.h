@@ -368,6 +368,159 @@ MR_API int mr_admin_alter_configs(mr_admin *admin, enum mr_config_scope scope, c
                                   const struct mr_setting *changes, size_t count,
                                   struct mr_err *err);
 
+/* ---- Admin: many partitions at once, with a few requests to each broker. ----
+ *
+ * A call that takes places sets the code of every one. If any failed, it fails with the first such
+ * code, and the others have still been served. It waits two seconds for a partition that has no
+ * leader. Only mr_admin_find_times takes a partition twice. */
+struct mr_place {
+    const char *topic;
+    int32_t partition;
+    int64_t offset, timestamp_ms;
+    int code;
+};
+
+/* Sets each offset from its timestamp, as mr_admin_list_offsets does. */
+MR_API int mr_admin_find_offsets(mr_admin *admin, struct mr_place *places, size_t count,
+                                 struct mr_err *err);
+/* Sets each offset and timestamp to those of the first record at or after the offset, or both to -1
+ * if there is none. It fetches the batches that hold those records. */
+MR_API int mr_admin_find_times(mr_admin *admin, struct mr_place *places, size_t count,
+                               struct mr_err *err);
+/* Deletes the records before each offset, which may be MR_OFFSET_END, and sets the offset to where
+ * the partition now starts. */
+MR_API int mr_admin_delete_records(mr_admin *admin, struct mr_place *places, size_t count,
+                                   struct mr_err *err);
+
+/* ---- Admin: consumer groups. States and types have Kafka's names, such as "Stable". ---- */
+
+struct mr_partition_id {
+    const char *topic;
+    int32_t partition;
+};
+
+struct mr_partition_ids {
+    const struct mr_partition_id *ids; /* Sorted. */
+    size_t count;
+};
+
+struct mr_member_info {
+    const char *id, *client_id, *host;
+    const char *instance_id; /* NULL unless it is a static member. */
+    bool is_classic;         /* It speaks the classic protocol. */
+    int32_t epoch;           /* -1 in a classic group, which has no target either. */
+    struct mr_partition_ids assigned, target;
+};
+
+struct mr_group_info {
+    const char *name, *state;
+    const char *type;          /* "classic" or "consumer"; Kafka lists other types too. */
+    const char *protocol_type; /* "consumer", "connect", or "" if it only holds offsets. */
+    /* The rest is not set in a mere list. */
+    const struct mr_err *failure; /* Or NULL. With MR_ERR_GROUP_ID_NOT_FOUND, for one. */
+    const char *assignor;
+    int32_t coordinator_id;
+    int32_t epoch, target_epoch;          /* -1 for a classic group. */
+    const struct mr_member_info *members; /* Sorted by id. */
+    size_t member_count;
+};
+
+struct mr_group_list {
+    const struct mr_group_info *groups;
+    size_t count;
+};
+
+/* Sorted by name. */
+MR_API const struct mr_group_list *mr_admin_list_groups(mr_admin *admin, struct mr_err *err);
+/* In the order asked, and each with its own outcome. No call takes a name twice. */
+MR_API const struct mr_group_list *mr_admin_describe_groups(mr_admin *admin,
+                                                            const char *const *groups, size_t count,
+                                                            struct mr_err *err);
+/* Deletes groups that have no members, with their offsets. Sets a code for each, as for places. */
+MR_API int mr_admin_delete_groups(mr_admin *admin, const char *const *groups, size_t count,
+                                  int *codes, struct mr_err *err);
+
+struct mr_group_offset {
+    const char *topic;
+    int32_t partition;
+    int32_t leader_epoch; /* Or -1. */
+    int64_t offset;
+    /* Records that were deleted unread, and that commits have since passed over. Kafka says 0. */
+    int64_t missed;
+};
+
+struct mr_group_offsets {
+    const struct mr_group_offset *offsets; /* Sorted by topic and partition. */
+    size_t count;
+};
+
+/* An array of all that each group has committed, in the order asked. */
+MR_API const struct mr_group_offsets *mr_admin_list_group_offsets(mr_admin *admin,
+                                                                  const char *const *groups,
+                                                                  size_t count, struct mr_err *err);
+/* Commits for a group that has no members, and creates it if need be. */
+MR_API int mr_admin_set_group_offsets(mr_admin *admin, const char *group, struct mr_place *places,
+                                      size_t count, struct mr_err *err);
+/* For topics that no member subscribes to. */
+MR_API int mr_admin_delete_group_offsets(mr_admin *admin, const char *group,
+                                         struct mr_place *places, size_t count, struct mr_err *err);
+
+/* ---- Admin: transactions. ---- */
+
+struct mr_transaction_info {
+    const char *id;    /* The transactional.id. */
+    const char *state; /* Kafka's name, such as "Ongoing" or "CompleteCommit". */
+    int64_t producer_id;
+    /* The rest is not set in a mere list. */
+    const struct mr_err *failure; /* Or NULL. With MR_ERR_TRANSACTIONAL_ID_NOT_FOUND, for one. */
+    int32_t producer_epoch, coordinator_id, timeout_ms;
+    int64_t started_ms; /* Since 1970, or -1. */
+    struct mr_partition_ids partitions;
+};
+
+struct mr_transaction_list {
+    const struct mr_transaction_info *transactions;
+    size_t count;
+};
+
+/* Those of the given producers, or all if there are none. Sorted by id. */
+MR_API const struct mr_transaction_list *mr_admin_list_transactions(mr_admin *admin,
+                                                                    const int64_t *producer_ids,
+                                                                    size_t count,
+                                                                    struct mr_err *err);
+/* In the order asked, and each with its own outcome. */
+MR_API const struct mr_transaction_list *mr_admin_describe_transactions(mr_admin *admin,
+                                                                        const char *const *ids,
+                                                                        size_t count,
+                                                                        struct mr_err *err);
+/* Aborts the id's open transaction, if it has one, in all its partitions. Fences its producer. */
+MR_API int mr_admin_abort_transaction(mr_admin *admin, const char *id, struct mr_err *err);
+
+/* What a partition remembers of a producer. */
+struct mr_producer_info {
+    const char *topic;
+    int32_t partition;
+    int64_t id;
+    int32_t epoch, last_sequence, coordinator_epoch;
+    int64_t last_timestamp_ms;
+    int64_t open_offset; /* Where its open transaction starts, or -1. */
+};
+
+struct mr_producer_list {
+    const struct mr_producer_info *producers; /* Sorted by topic, partition and id. */
+    size_t count;
+};
+
+/* A partition that cannot be asked has its code set, but does not fail the call. */
+MR_API const struct mr_producer_list *mr_admin_describe_producers(mr_admin *admin,
+                                                                  struct mr_place *places,
+                                                                  size_t count, bool only_open,
+                                                                  struct mr_err *err);
+/* Ends a transaction in one partition, behind its coordinator's back. Use it only for one that the
+ * coordinator has forgotten: it would break any other in two. */
+MR_API int mr_admin_abort_in_partition(mr_admin *admin, const struct mr_producer_info *producer,
+                                       struct mr_err *err);
+
 #ifdef __cplusplus
 }
 #endif
