@@ -38,6 +38,10 @@ extern const struct mr_command mr_topics_list_command, mr_topics_create_command,
     mr_configs_get_command, mr_configs_set_command, mr_configs_unset_command, mr_cluster_command,
     mr_perf_produce_command, mr_perf_consume_command, mr_kafka_topics_command,
     mr_kafka_configs_command, mr_kafka_producer_command, mr_kafka_consumer_command;
+extern const struct mr_command mr_groups_list_command, mr_groups_describe_command,
+    mr_groups_reset_command, mr_groups_delete_command, mr_records_delete_command,
+    mr_transactions_command, mr_transactions_list_command, mr_transactions_describe_command,
+    mr_transactions_producers_command, mr_transactions_abort_command, mr_kafka_groups_command;
 
 /* Adds a client setting that overrides the earlier ones. A NULL value adds nothing. */
 void mr_cli_set(struct mr_cli *cli, const char *key, const char *value);

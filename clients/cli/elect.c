@@ -27,14 +27,10 @@ static int run(struct mr_cli *cli, void *values, struct mr_err *err)
         json_array_append_new(rows, json_pack("{si ss ss?}", "partition", e->partition, "outcome",
                                               outcome, "reason", e->code ? e->message : NULL));
     }
-    if (cli->json)
-        mr_print_json(json_incref(rows));
-    else
-        mr_print_table(rows, MR_COLUMNS("partition", "outcome", "reason"));
+    mr_print_rows(rows, cli->json, MR_COLUMNS("partition", "outcome", "reason"));
     if (failures)
         mr_err_format(err, code, "the election failed in %zu of %zu partitions", failures,
                       list->count);
-    json_decref(rows);
     mr_result_free(list);
     return code;
 }

@@ -4,7 +4,7 @@ noinst_LTLIBRARIES += %D%/libtext.la
 %C%_libtext_la_SOURCES = \
 	%D%/flags.c %D%/flags.h %D%/form_binary.c %D%/form_json.c %D%/form_text.c %D%/format.c \
 	%D%/format.h %D%/forms.h %D%/input.c %D%/input.h %D%/payload.c %D%/payload.h %D%/report.c \
-	%D%/report.h %D%/when.c %D%/when.h
+	%D%/report.h %D%/when.c %D%/when.h %D%/plan_file.c %D%/plan_file.h
 
 bin_PROGRAMS += %D%/millrace
 %C%_millrace_LDADD = %D%/libtext.la clients/c/libcore.la common/libcommon.la
@@ -13,10 +13,16 @@ bin_PROGRAMS += %D%/millrace
 	%D%/consume_command.c %D%/kafka.c %D%/kafka.h %D%/kafka_configs.c %D%/kafka_consumer.c \
 	%D%/kafka_producer.c %D%/kafka_topics.c %D%/main.c %D%/perf.c %D%/produce.c %D%/produce.h \
 	%D%/produce_command.c %D%/span.c %D%/span.h %D%/stop.c %D%/stop.h %D%/elect.c %D%/topics.c %D%/topics.h
+%C%_millrace_SOURCES += \
+	%D%/groups.c %D%/groups.h %D%/holds.c %D%/kafka_groups.c %D%/kafka_groups.h \
+	%D%/kafka_groups_reset.c %D%/kafka_groups_show.c %D%/places.c %D%/places.h %D%/records.c \
+	%D%/reset.c %D%/reset.h %D%/reset_command.c %D%/standing.c %D%/transactions.c \
+	%D%/transactions.h
 
 # Not part of `make install`, because these names may belong to a real Kafka. Neither target
 # touches a file that is not one of our links.
-KAFKA_TOOLS = kafka-topics kafka-configs kafka-console-producer kafka-console-consumer
+KAFKA_TOOLS = kafka-topics kafka-configs kafka-console-producer kafka-console-consumer \
+	kafka-consumer-groups
 KAFKA_LINKS = $(KAFKA_TOOLS) $(KAFKA_TOOLS:=.sh)
 
 .PHONY: install-kafka-links uninstall-kafka-links

@@ -7,17 +7,36 @@
 
 enum { EXIT_USAGE = 2 };
 
-static const struct mr_command *const commands[] = {
-    &mr_topics_list_command,  &mr_topics_create_command, &mr_topics_describe_command,
-    &mr_topics_alter_command, &mr_topics_delete_command, &mr_topics_elect_command,
-    &mr_produce_command,      &mr_consume_command,       &mr_configs_describe_command,
-    &mr_configs_get_command,  &mr_configs_set_command,   &mr_configs_unset_command,
-    &mr_cluster_command,      &mr_perf_produce_command,  &mr_perf_consume_command};
+static const struct mr_command *const commands[] = {&mr_topics_list_command,
+                                                    &mr_topics_create_command,
+                                                    &mr_topics_describe_command,
+                                                    &mr_topics_alter_command,
+                                                    &mr_topics_delete_command,
+                                                    &mr_topics_elect_command,
+                                                    &mr_produce_command,
+                                                    &mr_consume_command,
+                                                    &mr_groups_list_command,
+                                                    &mr_groups_describe_command,
+                                                    &mr_groups_reset_command,
+                                                    &mr_groups_delete_command,
+                                                    &mr_records_delete_command,
+                                                    &mr_transactions_list_command,
+                                                    &mr_transactions_describe_command,
+                                                    &mr_transactions_producers_command,
+                                                    &mr_transactions_abort_command,
+                                                    &mr_transactions_command,
+                                                    &mr_configs_describe_command,
+                                                    &mr_configs_get_command,
+                                                    &mr_configs_set_command,
+                                                    &mr_configs_unset_command,
+                                                    &mr_cluster_command,
+                                                    &mr_perf_produce_command,
+                                                    &mr_perf_consume_command};
 
 /* These are chosen by the name that the program is run under. */
 static const struct mr_command *const kafka_commands[] = {
     &mr_kafka_topics_command, &mr_kafka_configs_command, &mr_kafka_producer_command,
-    &mr_kafka_consumer_command};
+    &mr_kafka_consumer_command, &mr_kafka_groups_command};
 
 #define MR_FLAGS_FILL struct mr_cli
 static const struct mr_flag common_flags[] = {
@@ -49,7 +68,7 @@ static void print_overview(const char *group, FILE *out)
     fputs("Usage: millrace COMMAND [OPTION]...\n\nCommands:\n", out);
     for (size_t i = 0; i < MR_COUNT(commands); i++)
         if (!group || after_word(commands[i]->name, group))
-            fprintf(out, "  %-18s%s\n", commands[i]->name, commands[i]->summary);
+            fprintf(out, "  %-24s%s\n", commands[i]->name, commands[i]->summary);
     fputs("\nEvery command takes:\n", out);
     mr_flags_print(json_flags, out);
     mr_flags_print(common_flags, out);

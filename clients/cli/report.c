@@ -6,14 +6,56 @@
 
 #include "common/base/bytes.h"
 
+static void put_hex(struct mr_buf *buf, char byte)
+{
+    buf->len += (size_t)sprintf((char *)mr_buf_reserve(buf, 5), "\\x%02x", (uint8_t)byte);
+}
+
 static void put_escaped(struct mr_buf *buf, const char *text)
 {
     for (; *text; text++) {
         if (iscntrl((uint8_t)*text))
-            buf->len += (size_t)sprintf((char *)mr_buf_reserve(buf, 5), "\\x%02x", (uint8_t)*text);
+            put_hex(buf, *text);
         else
             mr_put8(buf, *text);
     }
+}
+
+const char *mr_printable(const char *text, struct mr_arena *arena)
+{
+    struct mr_buf buf = {0};
+    put_escaped(&buf, text);
+    if (buf.len != strlen(text))
+        text = mr_arena_copy(arena, buf.data, buf.len);
+    mr_buf_free(&buf);
+    return text;
+}
+
+json_t *mr_json_text(const char *text)
+{
+    json_t *value = text ? json_string(text) : json_null();
+    if (value || !text)
+        return value;
+    struct mr_buf buf = {0};
+    for (; *text; text++) {
+        if (isascii(*text))
+            mr_put8(&buf, *text);
+        else
+            put_hex(&buf, *text);
+    }
+    value = json_stringn((char *)buf.data, buf.len);
+    mr_buf_free(&buf);
+    return value;
+}
+
+json_t *mr_json_known(int64_t number)
+{
+    return number < 0 ? json_null() : json_integer(number);
+}
+
+json_t *mr_json_seconds(int64_t ms)
+{
+    return ms < 0 ? json_null() : json_real((double)ms / 1000);
 }
 
 static void print_line(struct mr_buf *line, FILE *out)
@@ -39,6 +81,12 @@ void mr_complain(const char *format, ...)
     print_line(&line, stderr);
 }
 
+void mr_complain_if(int rc, const struct mr_err *err)
+{
+    if (rc != MR_OK)
+        mr_complain("%s", err->message);
+}
+
 static void put_cell(struct mr_buf *buf, json_t *value)
 {
     if (json_is_string(value)) {
@@ -46,6 +94,9 @@ static void put_cell(struct mr_buf *buf, json_t *value)
     } else if (json_is_integer(value)) {
         buf->len += (size_t)sprintf((char *)mr_buf_reserve(buf, 21), "%" JSON_INTEGER_FORMAT,
                                     json_integer_value(value));
+    } else if (json_is_real(value)) { /* Always below 2^63. */
+        buf->len +=
+            (size_t)sprintf((char *)mr_buf_reserve(buf, 24), "%.1f", json_real_value(value));
     } else if (json_is_boolean(value)) {
         put_escaped(buf, json_is_true(value) ? "yes" : "no");
     } else if (!json_array_size(value) && !json_object_size(value)) {
@@ -98,6 +149,15 @@ void mr_print_table(const json_t *rows, const char *const *columns)
     }
 }
 
+void mr_print_rows(json_t *rows, bool as_json, const char *const *columns)
+{
+    if (as_json)
+        mr_print_json(json_incref(rows));
+    else
+        mr_print_table(rows, columns);
+    json_decref(rows);
+}
+
 void mr_print_fields(const json_t *object, const char *const *names)
 {
     size_t width = 0;
@@ -116,7 +176,7 @@ void mr_print_fields(const json_t *object, const char *const *names)
 
 void mr_print_json(json_t *value)
 {
-    json_dumpf(value, stdout, JSON_REAL_PRECISION(12));
+    json_dumpf(value, stdout, JSON_REAL_PRECISION(13));
     putchar('\n');
     json_decref(value);
 }

@@ -94,8 +94,7 @@ static int change_each(struct mr_cli *cli, const struct mr_topic_options *option
         struct mr_err failure = {0};
         bool changed = false;
         if (change(cli, name, options, &changed, &failure) != MR_OK) {
-            if (rc != MR_OK)
-                mr_complain("%s", err->message);
+            mr_complain_if(rc, err);
             *err = failure;
             rc = failure.code;
             if (rc < 0 || rc == MR_ERR_NETWORK_EXCEPTION)

@@ -48,6 +48,40 @@ bool mr_parse_duration(const char *text, int64_t *duration_ms)
     return rest && !*rest;
 }
 
+static const char *read_fraction(const char *text, int64_t *fraction_ms)
+{
+    if ((*text == '.' || *text == ',') && isdigit((uint8_t)text[1]))
+        for (int64_t worth = 100; isdigit((uint8_t) * ++text); worth /= 10)
+            *fraction_ms += (*text - '0') * worth;
+    return text;
+}
+
+bool mr_parse_iso_duration(const char *text, int64_t *duration_ms)
+{
+    static const char letters[] = "DTHMS";
+    static const int64_t each_ms[] = {86400000, 0, 3600000, 60000, 1000};
+    bool has_part = false, in_time = false;
+    *duration_ms = 0;
+    if (toupper((uint8_t)*text++) != 'P')
+        return false;
+    for (size_t unit = 0; letters[unit]; unit++) {
+        size_t digits = strspn(text, DIGITS);
+        const char *end = text + digits;
+        int64_t fraction_ms = 0;
+        if (letters[unit] == 'S')
+            end = read_fraction(end, &fraction_ms);
+        if (toupper((uint8_t)*end) != letters[unit])
+            continue;
+        if (digits > 9 || !digits != (letters[unit] == 'T') || (unit > 1 && !in_time))
+            return false;
+        in_time |= !digits;
+        has_part = digits;
+        *duration_ms += (digits ? strtoll(text, NULL, 10) : 0) * each_ms[unit] + fraction_ms;
+        text = end + 1;
+    }
+    return has_part && !*text;
+}
+
 static bool parse_relative(const char *text, int64_t now_ms, int64_t *time_ms)
 {
     bool ahead = *text == '+';
@@ -91,10 +125,7 @@ static const char *read_clock(const char *text, struct tm *tm, int64_t *fraction
     text = strptime(text, "%H:%M", tm);
     if (text && *text == ':')
         text = strptime(text, ":%S", tm);
-    if (text && (*text == '.' || *text == ',') && isdigit((uint8_t)text[1]))
-        for (int64_t worth = 100; isdigit((uint8_t) * ++text); worth /= 10)
-            *fraction_ms += (*text - '0') * worth;
-    return text;
+    return text ? read_fraction(text, fraction_ms) : NULL;
 }
 
 static bool parse_calendar(const char *text, int64_t now_ms, int64_t *time_ms)
