@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "broker/api/coordinators.h"
 #include "broker/cluster/copier.h"
 #include "broker/reporter.h"
 #include "common/base/say.h"
@@ -42,10 +43,13 @@ struct handover {
 static void take_over(struct mr_task *task)
 {
     struct handover *handover = MR_CONTAINER(task, struct handover, task);
+    struct mr_coordinators *coordinators = handover->to->worker.services->coordinators;
     if (handover->fd >= 0)
         mr_server_adopt(handover->to->server, handover->fd, "PLAINTEXT");
     else
         mr_fetchers_update(&handover->to->fetchers, mr_worker_view(&handover->to->worker));
+    if (handover->fd < 0 && coordinators->worker == &handover->to->worker)
+        mr_coordinators_update(coordinators);
     free(handover);
 }
 
@@ -98,6 +102,8 @@ static void start_thread(struct mr_broker *broker, struct server_thread *thread)
                                             .broker_id = (int32_t)config->id,
                                             .share = (size_t)(thread - broker->threads),
                                             .share_count = broker->thread_count};
+    if (thread == broker->threads)
+        broker->services.coordinators = mr_coordinators_new(&thread->worker);
     thread->thread = mr_thread_start("mr-loop", serve, thread);
 }
 
@@ -304,6 +310,8 @@ int mr_broker_close(struct mr_broker *broker, struct mr_err *err)
         mr_fetchers_update(&thread->fetchers, NULL);
         mr_server_free(thread->server);
     }
+    if (services->coordinators)
+        mr_coordinators_stop(services->coordinators);
     mr_link_close(services->link);
     services->link = NULL;
     mr_loop_drain(services->control_loop);
@@ -315,6 +323,7 @@ int mr_broker_close(struct mr_broker *broker, struct mr_err *err)
         mr_view_release(thread->worker.view);
         mr_codecs_free(&thread->worker.codecs);
     }
+    mr_coordinators_free(services->coordinators);
     mr_view_release(services->view);
     mr_disk_close(services->disk);
     *err = broker->failure;

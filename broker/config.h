@@ -3,6 +3,10 @@
 
 #include "common/metadata/topic_config.h"
 
+struct mr_internal_topic_config {
+    int64_t partitions, replicas, segment_bytes;
+};
+
 struct mr_broker_config {
     bool standalone;
     int64_t id;
@@ -16,6 +20,7 @@ struct mr_broker_config {
         max_lag_ms;
     bool auto_create_topics, delete_topics;
     struct mr_topic_config topic_defaults;
+    struct mr_internal_topic_config offsets_topic, transactions_topic;
 
     /* Set by mr_broker_config_finish. */
     struct mr_address listen, advertised;

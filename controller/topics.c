@@ -1,4 +1,5 @@
 /* Creating, growing and deleting topics. */
+#include "common/metadata/internal.h"
 #include "controller/plan.h"
 
 static void refuse(struct mr_plan *plan, Mr__TopicResult *result, const struct mr_err *err)
@@ -141,6 +142,9 @@ static int grow(struct mr_plan *plan, const Mr__TopicSpec *spec, struct mr_err *
     const struct mr_topic_info *topic;
     if (mr_plan_find_topic(plan, spec->name, &topic, err) != MR_OK)
         return mr_err_failed(err);
+    if (mr_topic_is_internal(topic->name))
+        return mr_err_set(err, MR_ERR_INVALID_PARTITIONS,
+                          "an internal topic cannot grow: its keys would be sought in other partitions");
     if (spec->partition_count <= topic->partition_count)
         return mr_err_set(err, MR_ERR_INVALID_PARTITIONS,
                           "the topic has %d partitions and can only grow; ask for more, not %d",

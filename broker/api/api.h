@@ -14,6 +14,7 @@ struct mr_services {
     struct mr_disk *disk;
     struct mr_pool *pool;
     struct mr_loop *control_loop;
+    struct mr_coordinators *coordinators;
     struct mr_link *link; /* Only for the control loop. NULL while the broker stops. */
     atomic_uint_least64_t next_producer_number;
     _Atomic int64_t lease_end_ms; /* Until then the controller is taken to be in touch. */
@@ -111,7 +112,7 @@ void mr_api_describe_partitions(struct mr_request *req, const struct mr_image *i
                                 Mr__MetadataTopic *out);
 /* Repeats are dropped, or a small request could ask for a huge answer. */
 void mr_api_sort_topic_names(Mr__TopicName **names, size_t *count);
-void mr_api_apply_topic_defaults(const struct mr_broker_config *config, Mr__TopicSpec *spec);
+void mr_api_apply_topic_defaults(struct mr_request *req, Mr__TopicSpec *spec);
 /* Every setting of a topic that has these of its own. Sets the array, and returns its length. */
 size_t mr_api_describe_topic(struct mr_request *req, const struct mr_settings *own, int min_in_sync,
                              Mr__ConfigEntry ***entries);

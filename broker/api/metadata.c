@@ -1,4 +1,5 @@
 #include "broker/api/wait.h"
+#include "common/metadata/internal.h"
 
 static void describe_partition(struct mr_arena *arena, const struct mr_image *image,
                                const struct mr_partition_info *info, Mr__MetadataPartition *out)
@@ -26,6 +27,7 @@ void mr_api_describe_partitions(struct mr_request *req, const struct mr_image *i
 {
     out->name = mr_arena_strdup(&req->arena, info->name);
     out->topic_id = mr_id_bytes(&req->arena, &info->id);
+    out->is_internal = mr_topic_is_internal(info->name);
     MR_REPEAT(&req->arena, out, partitions, metadata_partition, (size_t)(end - first));
     for (int32_t i = first; i < end; i++) {
         out->partitions[i - first]->index = i;
@@ -129,7 +131,7 @@ static Mr__CreateTopicsRequest *missing_topics(struct mr_request *req,
         Mr__TopicSpec *spec = create->topics[create->n_topics++] =
             MR_MESSAGE(&req->arena, topic_spec);
         spec->name = asked->name;
-        mr_api_apply_topic_defaults(mr_config_of(req), spec);
+        mr_api_apply_topic_defaults(req, spec);
     }
     return create->n_topics ? create : NULL;
 }

@@ -1,5 +1,6 @@
 #include "broker/api/plain_records.h"
 #include "broker/api/wait.h"
+#include "common/metadata/internal.h"
 #include "common/base/clock.h"
 #include "common/record/check.h"
 
@@ -114,6 +115,9 @@ static int store(struct produce *produce, const struct mr_topic *topic,
 {
     if (produce->acks < -1 || produce->acks > 1)
         return mr_err_set(err, MR_ERR_INVALID_REQUIRED_ACKS, "acks must be 0, 1 or -1 (all)");
+    if (mr_topic_is_internal(topic->info->name))
+        return mr_err_set(err, MR_ERR_INVALID_TOPIC_EXCEPTION,
+                          "%s is internal, and only the brokers write to it", topic->info->name);
     struct mr_partition *partition = mr_topic_partition(topic, in->index, err);
     if (!partition)
         return err->code;

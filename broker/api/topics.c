@@ -1,5 +1,6 @@
 /* Creating, growing and deleting topics. The controller decides; the broker carries. */
 #include "broker/api/wait.h"
+#include "common/metadata/internal.h"
 
 /* A creation lists its settings, as long as the response has not grown past this. */
 enum { MAX_DESCRIBED_BYTES = 16 << 20 };
@@ -38,8 +39,38 @@ static void on_created(struct mr_request *req, void *response, const struct mr_e
     mr_request_reply(req);
 }
 
-void mr_api_apply_topic_defaults(const struct mr_broker_config *config, Mr__TopicSpec *spec)
+/* The cluster's defaults are meant for users' topics. This one is made once and for all, so it
+ * waits for brokers that are down, where another would do with fewer replicas. */
+static void specify_internal_topic(struct mr_request *req, Mr__TopicSpec *spec)
 {
+    const struct mr_broker_config *config = mr_config_of(req);
+    const struct mr_internal_topic_config *own = strcmp(spec->name, MR_OFFSETS_TOPIC) == 0
+                                                     ? &config->offsets_topic
+                                                     : &config->transactions_topic;
+    const struct mr_setting settings[] = {
+        {"cleanup.policy", "compact"},
+        {"sync.before.ack", "true"},
+        {"unclean.leader.election.enable", "false"},
+        {"segment.bytes", mr_arena_printf(&req->arena, "%" PRId64, own->segment_bytes)},
+    };
+    size_t broker_count = mr_worker_view(mr_worker_of(req))->image->broker_count;
+    if (!spec->n_assignments && spec->partition_count == -1)
+        spec->partition_count = (int32_t)own->partitions;
+    if (!spec->n_assignments && spec->replication_factor == -1)
+        spec->replication_factor =
+            own->replicas > 0 ? (int32_t)own->replicas : (int32_t)MR_MIN(broker_count, 3);
+    MR_REPEAT(&req->arena, spec, configs, config_entry, MR_COUNT(settings));
+    for (size_t i = 0; i < MR_COUNT(settings); i++) {
+        spec->configs[i]->name = (char *)settings[i].name;
+        spec->configs[i]->value = (char *)settings[i].value;
+    }
+}
+
+void mr_api_apply_topic_defaults(struct mr_request *req, Mr__TopicSpec *spec)
+{
+    const struct mr_broker_config *config = mr_config_of(req);
+    if (mr_topic_is_internal(spec->name))
+        specify_internal_topic(req, spec);
     if (!spec->n_assignments && spec->partition_count == -1)
         spec->partition_count = (int32_t)config->default_partitions;
     if (!spec->n_assignments && spec->replication_factor == -1)
@@ -50,7 +81,7 @@ void mr_api_create_topics(struct mr_request *req, Mr__CreateTopicsRequest *in,
                           MR_UNUSED Mr__TopicResults *out)
 {
     for (size_t i = 0; i < in->n_topics; i++)
-        mr_api_apply_topic_defaults(mr_config_of(req), in->topics[i]);
+        mr_api_apply_topic_defaults(req, in->topics[i]);
     mr_forward(req, req->head.api, in, on_created);
 }
 

@@ -226,6 +226,7 @@ int mr_partition_bounds(struct mr_partition *partition, int32_t client_epoch, bo
                            .end_offset = state.end_offset,
                            .max_timestamp_ms = partition->max_timestamp_ms,
                            .is_leader = mr_replica_leads(replica),
+                           .has_quorum = mr_replica_has_quorum(replica),
                            .is_current = replica->high_watermark >= replica->epoch_start_offset};
     unlock(partition);
     return rc;

@@ -57,7 +57,7 @@ struct mr_report mr_partition_report(struct mr_partition *partition, const struc
 struct mr_bounds {
     int32_t leader_epoch;
     int64_t start_offset, stable_offset, high_watermark, end_offset, max_timestamp_ms;
-    bool is_leader;
+    bool is_leader, has_quorum;
     bool is_current; /* The high watermark is at least what any earlier leader showed. */
 };
 

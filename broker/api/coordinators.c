@@ -1,0 +1,37 @@
+#include "broker/api/coordinators.h"
+
+struct mr_coordinators *mr_coordinators_new(struct mr_worker *worker)
+{
+    struct mr_coordinators *self = MR_NEW(struct mr_coordinators);
+    self->worker = worker;
+    self->mesh = mr_mesh_new(worker->loop, worker->services->pool);
+    return self;
+}
+
+static void use_view(struct mr_coordinators *self, struct mr_view *view)
+{
+    mr_mesh_update(self->mesh, view ? view->image : NULL);
+}
+
+void mr_coordinators_update(struct mr_coordinators *self)
+{
+    struct mr_view *view = mr_worker_view(self->worker);
+    if (self->is_stopped || view->image->version == self->version)
+        return;
+    self->version = view->image->version;
+    use_view(self, view);
+}
+
+void mr_coordinators_stop(struct mr_coordinators *self)
+{
+    self->is_stopped = true;
+    use_view(self, NULL);
+}
+
+void mr_coordinators_free(struct mr_coordinators *self)
+{
+    if (!self)
+        return;
+    mr_mesh_free(self->mesh);
+    free(self);
+}
