@@ -5,9 +5,9 @@
 
 #include "broker/api/coordinators.h"
 #include "broker/cluster/copier.h"
+#include "broker/entrance.h"
 #include "broker/reporter.h"
 #include "common/base/say.h"
-#include "common/net/listener.h"
 
 enum { MAX_OPEN_SEGMENT_FILES = 4096, MAX_OTHER_FILES = 32, HAND_OVER_TIMEOUT_MS = 3000 };
 
@@ -20,7 +20,8 @@ struct server_thread {
 
 struct mr_broker {
     struct mr_services services;
-    struct mr_listener *listener;
+    struct mr_entrance entrance;
+    void (*on_ready)(void);
     struct mr_copier *copier; /* NULL if standalone. */
     struct server_thread *threads;
     size_t thread_count, next_thread;
@@ -38,6 +39,7 @@ struct handover {
     struct mr_task task;
     struct server_thread *to;
     int fd;
+    const char *listener;
 };
 
 static void take_over(struct mr_task *task)
@@ -45,7 +47,7 @@ static void take_over(struct mr_task *task)
     struct handover *handover = MR_CONTAINER(task, struct handover, task);
     struct mr_coordinators *coordinators = handover->to->worker.services->coordinators;
     if (handover->fd >= 0)
-        mr_server_adopt(handover->to->server, handover->fd, "PLAINTEXT");
+        mr_server_adopt(handover->to->server, handover->fd, handover->listener);
     else
         mr_fetchers_update(&handover->to->fetchers, mr_worker_view(&handover->to->worker));
     if (handover->fd < 0 && coordinators->worker == &handover->to->worker)
@@ -53,16 +55,16 @@ static void take_over(struct mr_task *task)
     free(handover);
 }
 
-static void hand_over(struct server_thread *to, int fd)
+static void hand_over(struct server_thread *to, int fd, const char *listener)
 {
     struct handover *handover = MR_NEW(struct handover);
-    *handover = (struct handover){{.run = take_over}, to, fd};
+    *handover = (struct handover){{.run = take_over}, to, fd, listener};
     mr_loop_post(to->worker.loop, &handover->task);
 }
 
 /* The kernel gives out the lowest free descriptor, so refusing the highest keeps them for files. A
  * broker that cannot open a file to sync it has to stop. */
-static void on_accepted(void *owner, int fd)
+static void on_accepted(void *owner, int fd, const char *listener)
 {
     struct mr_broker *broker = owner;
     bool is_full = fd >= broker->first_fd_for_files;
@@ -72,7 +74,7 @@ static void on_accepted(void *owner, int fd)
     if (is_full)
         close(fd);
     else
-        hand_over(&broker->threads[broker->next_thread++ % broker->thread_count], fd);
+        hand_over(&broker->threads[broker->next_thread++ % broker->thread_count], fd, listener);
 }
 
 static void *serve(void *argument)
@@ -122,11 +124,11 @@ static int start_serving(struct mr_broker *broker, struct mr_err *err)
     broker->threads = mr_calloc(broker->thread_count, sizeof *broker->threads);
     for (size_t i = 0; i < broker->thread_count; i++)
         start_thread(broker, &broker->threads[i]);
-    if (mr_listener_start(broker->listener, broker->services.control_loop, on_accepted, broker,
-                          err) != MR_OK)
+    if (mr_entrance_open(&broker->entrance, broker->services.control_loop, err) != MR_OK)
         return err->code;
     mr_info("broker %" PRId64 " is ready on %s, with its data in %s", config->id,
-            mr_address_text(&config->listen).text, config->data_dir);
+            broker->entrance.summary, config->data_dir);
+    broker->on_ready();
     return MR_OK;
 }
 
@@ -154,7 +156,7 @@ static void on_image(void *owner, const struct mr_image *image)
     if (!old && start_serving(broker, &err) != MR_OK)
         give_up(broker, &err);
     for (size_t i = 0; i < broker->thread_count; i++)
-        hand_over(&broker->threads[i], -1);
+        hand_over(&broker->threads[i], -1, NULL);
     const struct mr_broker_info *self = mr_image_broker(image, host.broker_id);
     if (broker->reporter.is_stopping && (self->is_leaving || !self->is_live))
         mr_loop_stop(services->control_loop);
@@ -200,14 +202,14 @@ int mr_broker_open(struct mr_broker_config *config, struct mr_loop *loop, struct
                                   on_suspicion,
                                   broker,
                                   config->max_producer_bytes};
-    if (mr_listener_bind(&config->listen, &broker->listener, err) != MR_OK ||
+    broker->entrance = (struct mr_entrance){.accepted = on_accepted, .owner = broker};
+    if (mr_entrance_bind(&broker->entrance, config, err) != MR_OK ||
         mr_disk_open(&disk, &broker->services.disk, err) != MR_OK) {
-        mr_listener_close(broker->listener);
+        mr_entrance_close(&broker->entrance);
+        mr_arena_free(&broker->entrance.arena);
         free(broker);
         return err->code;
     }
-    if (!config->advertised.port)
-        config->advertised.port = config->listen.port;
     broker->services.config = config;
     broker->services.control_loop = loop;
     broker->services.next_producer_number = (uint32_t)mr_load32(mr_id_random().bytes) / 2;
@@ -242,26 +244,26 @@ static size_t list_damaged(struct mr_broker *broker, Mr__PartitionName ***names)
     return count;
 }
 
-void mr_broker_start(struct mr_broker *broker, int controller_fd)
+void mr_broker_start(struct mr_broker *broker, int controller_fd, void (*on_ready)(void))
 {
     const struct mr_broker_config *config = broker->services.config;
     const struct mr_identity *identity = mr_disk_identity(broker->services.disk);
     Mr__PartitionName **damaged;
     size_t damaged_count = list_damaged(broker, &damaged);
     int64_t seen_version = 0;
-    if (config->zookeeper)
+    broker->on_ready = on_ready;
+    if (!config->standalone)
         broker->copier = mr_copier_start(mr_disk_dir_fd(broker->services.disk), &seen_version);
     broker->services.link = mr_link_open(&(struct mr_link_config){
         .loop = broker->services.control_loop,
         .pool = broker->services.pool,
         .zookeeper = config->zookeeper,
-        .session_timeout_ms = config->zookeeper_session_timeout_ms,
-        .connect_timeout_ms = config->zookeeper_connect_timeout_ms,
-        .credential = config->zookeeper_credential,
-        .credential_file = config->zookeeper_credential_file,
         .controller_fd = controller_fd,
         .broker_id = (int32_t)config->id,
-        .address = config->advertised,
+        .address = broker->entrance.inter_broker,
+        .endpoints = broker->entrance.endpoints,
+        .own_host = broker->entrance.own_host,
+        .interfaces = broker->entrance.interfaces,
         .rack = config->rack,
         .cluster_id = identity->cluster_id,
         .seen_version = seen_version,
@@ -302,7 +304,7 @@ int mr_broker_close(struct mr_broker *broker, struct mr_err *err)
     struct server_thread *end = broker->threads + broker->thread_count;
     mr_reporter_stop(&broker->reporter);
     mr_timer_stop(&broker->hand_over_deadline);
-    mr_listener_close(broker->listener);
+    mr_entrance_close(&broker->entrance);
     for (struct server_thread *thread = broker->threads; thread < end; thread++) {
         mr_loop_stop(thread->worker.loop);
         pthread_join(thread->thread, NULL);
@@ -327,6 +329,7 @@ int mr_broker_close(struct mr_broker *broker, struct mr_err *err)
     mr_view_release(services->view);
     mr_disk_close(services->disk);
     *err = broker->failure;
+    mr_arena_free(&broker->entrance.arena);
     mr_arena_free(&broker->arena);
     free(broker->threads);
     free(broker);

@@ -1,13 +1,7 @@
 #include "broker/config.h"
 
-#include <stdio.h>
-#include <strings.h>
-#include <unistd.h>
-
 #include "broker/log/journal.h"
 #include "common/base/resources.h"
-
-enum { DEFAULT_PORT = 9092 };
 
 #define FIELD(member) .field = offsetof(struct mr_broker_config, member)
 #define TEXT(member) .type = MR_OPTION_TEXT, FIELD(member)
@@ -20,24 +14,36 @@ const struct mr_option mr_broker_options[] = {
      .doc = "Whether to run alone, with the controller built in and no ZooKeeper."},
     {"broker.id", "node.id", INT(id, -1, -1, INT32_MAX),
      .doc = "The broker's number, unique in its cluster. A standalone broker defaults to 0."},
+    {"broker.id.generation.enable", BOOL(generates_id, false),
+     .doc =
+         "Whether a broker without an id takes its data directory's, or else draws one from 1001 "
+         "up. With --from-env the default is true."},
     {"log.dirs", "log.dir", TEXT(data_dir),
      .doc = "The data directory; only one. A standalone broker defaults to ./millrace-data."},
-    {"listeners", TEXT(listeners), .initial = "127.0.0.1:9092",
-     .doc = "Where to listen, for both protocols. An empty host means every interface. A "
-            "CONTROLLER listener in the list is passed over."},
-    {"advertised.listeners", TEXT(advertised_listeners),
-     .doc = "Where clients are told to connect. Defaults to listeners, or to the host's name if "
-            "that is every interface."},
+    {"listeners", TEXT(listener_settings.listeners), .initial = "127.0.0.1:9092",
+     .doc = "Where to listen, for both protocols: [NAME://]HOST:PORT[,...]. An empty host is every "
+            "interface, and the name defaults to PLAINTEXT."},
+    {"advertised.listeners", TEXT(listener_settings.advertised),
+     .doc = "Where each listener's clients are told to connect. Defaults to listeners; for every "
+            "interface, to the address that the client came in on."},
+    {"listener.security.protocol.map", TEXT(listener_settings.protocols),
+     .doc = "NAME:PLAINTEXT for each listener that has a name of your own."},
+    {"inter.broker.listener.name", TEXT(listener_settings.inter_broker_name),
+     .doc = "The listener at which other brokers reach this one. Defaults to PLAINTEXT, or to the "
+            "only one."},
+    {"controller.listener.names", TEXT(listener_settings.controller_names),
+     .doc =
+         "Listeners that are a controller's, which a broker passes over. Defaults to CONTROLLER."},
     {"broker.rack", TEXT(rack), .doc = "The rack that clients are told this broker is in."},
-    {"zookeeper.connect", TEXT(zookeeper),
+    {"zookeeper.connect", TEXT(zookeeper.address),
      .doc = "The cluster's ZooKeeper: HOST:PORT[,...][/chroot]."},
-    {"zookeeper.credential", .type = MR_OPTION_SECRET, FIELD(zookeeper_credential),
+    {"zookeeper.credential", .type = MR_OPTION_SECRET, FIELD(zookeeper.credential),
      .doc = "USER:PASSWORD for ZooKeeper, if the controllers have one."},
-    {"zookeeper.credential.file", TEXT(zookeeper_credential_file),
+    {"zookeeper.credential.file", TEXT(zookeeper.credential_file),
      .doc = "A file that holds the credential, to keep it off the command line."},
-    {"zookeeper.session.timeout.ms", INT(zookeeper_session_timeout_ms, 6000, 100, INT32_MAX),
+    {"zookeeper.session.timeout.ms", INT(zookeeper.session_timeout_ms, 6000, 100, INT32_MAX),
      .doc = "How long the broker's node in ZooKeeper outlives it."},
-    {"zookeeper.connection.timeout.ms", INT(zookeeper_connect_timeout_ms, 10000, 100, INT32_MAX),
+    {"zookeeper.connection.timeout.ms", INT(zookeeper.connect_timeout_ms, 10000, 100, INT32_MAX),
      .doc = "How long to try ZooKeeper at the start before giving up."},
     {"num.network.threads", INT(network_threads, 0, 0, 256),
      .doc = "How many event loops serve clients. 0 means one for every two cores that the CPU "
@@ -91,57 +97,17 @@ const struct mr_option mr_broker_options[] = {
     {0},
 };
 
-static bool has_scheme(const char *listener, const char *scheme)
-{
-    return strncasecmp(listener, scheme, strlen(scheme)) == 0;
-}
-
-/* Takes the one listener for clients out of a list in Kafka's form. */
-static int parse_listeners(const char *setting, const char *list, int default_port,
-                           struct mr_address *address, struct mr_err *err)
-{
-    size_t found = 0;
-    for (const char *at = list; *(at += strspn(at, ", ")); at += strcspn(at, ",")) {
-        if (has_scheme(at, "SSL://") || has_scheme(at, "SASL_"))
-            return mr_err_set(err, MR_ERR_INVALID_CONFIG,
-                              "%s asks for TLS or SASL, which this version does not have", setting);
-        if (has_scheme(at, "CONTROLLER://"))
-            continue;
-        if (mr_address_parse(at, default_port, address, err) != MR_OK)
-            return mr_err_wrap(err, "%s", setting);
-        found++;
-    }
-    if (found != 1)
-        return mr_err_set(err, MR_ERR_INVALID_CONFIG,
-                          "%s must have one HOST:PORT for clients, not %zu", setting, found);
-    return MR_OK;
-}
-
-static int find_addresses(struct mr_broker_config *config, struct mr_err *err)
-{
-    if (parse_listeners("listeners", config->listeners, DEFAULT_PORT, &config->listen, err) !=
-        MR_OK)
-        return err->code;
-    config->advertised = config->listen;
-    if (config->advertised_listeners &&
-        parse_listeners("advertised.listeners", config->advertised_listeners, config->listen.port,
-                        &config->advertised, err) != MR_OK)
-        return err->code;
-    char *host = config->advertised.host;
-    if (!*host || strcmp(host, "0.0.0.0") == 0 || strcmp(host, "::") == 0)
-        gethostname(host, sizeof config->advertised.host - 1);
-    return MR_OK;
-}
-
 int mr_broker_config_finish(struct mr_broker_config *config, struct mr_err *err)
 {
-    if (config->standalone == (config->zookeeper != NULL))
+    if (config->standalone == (config->zookeeper.address != NULL))
         return mr_err_set(err, MR_ERR_INVALID_CONFIG,
                           "give either --standalone or --zookeeper HOST:PORT; see --help");
-    if (!config->standalone && (config->id < 0 || !config->data_dir))
-        return mr_err_set(err, MR_ERR_INVALID_CONFIG,
-                          "a broker in a cluster needs --id N and --data-dir DIR");
-    config->id = MR_MAX(config->id, 0);
+    if (!config->standalone && ((config->id < 0 && !config->generates_id) || !config->data_dir))
+        return mr_err_set(
+            err, MR_ERR_INVALID_CONFIG,
+            "a broker in a cluster needs --id N and --data-dir DIR (broker.id and log.dirs)");
+    if (config->standalone)
+        config->id = MR_MAX(config->id, 0);
     config->data_dir = config->data_dir ? config->data_dir : "millrace-data";
     if (!*config->data_dir || strchr(config->data_dir, ','))
         return mr_err_set(err, MR_ERR_INVALID_CONFIG, "log.dirs must name one directory");
@@ -150,5 +116,5 @@ int mr_broker_config_finish(struct mr_broker_config *config, struct mr_err *err)
         config->network_threads = MR_MAX(limits.cores / 2, 1);
     if (!config->max_queued_bytes)
         config->max_queued_bytes = MR_MIN(limits.memory_bytes / 8, 64 * MR_MIB);
-    return find_addresses(config, err);
+    return mr_listeners_for_broker(&config->listener_settings, &config->listeners, err);
 }

@@ -2,17 +2,19 @@
 #pragma once
 
 #include "common/metadata/topic_config.h"
+#include "common/program/listeners.h"
+#include "common/zk/settings.h"
 
 struct mr_internal_topic_config {
     int64_t partitions, replicas, segment_bytes;
 };
 
 struct mr_broker_config {
-    bool standalone;
-    int64_t id;
-    const char *data_dir, *listeners, *advertised_listeners, *rack, *zookeeper;
-    const char *zookeeper_credential, *zookeeper_credential_file;
-    int64_t zookeeper_session_timeout_ms, zookeeper_connect_timeout_ms;
+    bool standalone, generates_id;
+    int64_t id; /* -1 until it is generated. */
+    const char *data_dir, *rack;
+    struct mr_listener_settings listener_settings;
+    struct mr_zk_settings zookeeper;
     int64_t network_threads, io_threads;
     int64_t max_request_bytes, max_queued_bytes, max_fetch_bytes, journal_bytes;
     int64_t max_txn_timeout_ms, txn_id_expiry_ms;
@@ -23,7 +25,7 @@ struct mr_broker_config {
     struct mr_internal_topic_config offsets_topic, transactions_topic;
 
     /* Set by mr_broker_config_finish. */
-    struct mr_address listen, advertised;
+    struct mr_listener_plans listeners;
 };
 
 extern const struct mr_option mr_broker_options[];

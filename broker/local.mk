@@ -1,10 +1,11 @@
 bin_PROGRAMS += %D%/millrace-broker
 %C%_millrace_broker_SOURCES = %D%/main.c
 %C%_millrace_broker_LDADD = %D%/libbroker.la %D%/cluster/liblink.la controller/libcontroller.la \
-	common/zk/libzk.la common/libcommon.la
+	common/zk/libzk.la common/libcommon.la $(SYSTEMD_LIBS)
 
 noinst_LTLIBRARIES += %D%/libbroker.la
 %C%_libbroker_la_SOURCES = \
+	%D%/api/addresses.c %D%/entrance.c %D%/entrance.h \
 	%D%/api/alter_configs.c %D%/api/api.c %D%/api/api.h %D%/api/describe_cluster.c \
 	%D%/api/describe_configs.c %D%/api/elect_leaders.c %D%/api/epoch_ends.c %D%/api/fetch.c \
 	%D%/api/find_coordinator.c %D%/api/init_producer_id.c %D%/api/list_offsets.c \

@@ -1,9 +1,14 @@
+#include <fcntl.h>
 #include <malloc.h>
+#include <systemd/sd-daemon.h>
 #include <unistd.h>
 
 #include "broker/broker.h"
+#include "broker/cluster/numbering.h"
+#include "common/base/file.h"
 #include "common/base/say.h"
 #include "common/program/program.h"
+#include "common/zk/servers.h"
 #include "controller/embedded.h"
 
 static const char usage[] = "millrace-broker --standalone [--data-dir DIR] [--listen HOST:PORT]\n"
@@ -16,13 +21,52 @@ static const struct mr_flag flags[] = {
     {"zookeeper", "HOSTS", "zookeeper.connect",
      .doc = "Join the cluster that this ZooKeeper holds."},
     {"data-dir", "DIR", "log.dirs", .doc = "Where to keep the logs."},
-    {"listen", "HOST:PORT", "listeners", .doc = "Where to serve clients."},
+    {"listen", "HOST:PORT", "listeners",
+     .doc = "Where to serve clients; or a list, as in listeners."},
     {0},
 };
+
+static const char *const environment_defaults[] = {
+    "listeners", ":9092", "broker.id.generation.enable", "true", "zookeeper.connection.timeout.ms",
+    "60000",     NULL};
+
+static int check(void *values, struct mr_address *listen, struct mr_err *err)
+{
+    struct mr_broker_config *config = values;
+    if (mr_broker_config_finish(config, err) != MR_OK ||
+        (!config->standalone && mr_zk_address_check(config->zookeeper.address, err) != MR_OK))
+        return err->code;
+    *listen = config->listeners.items[0].bound.address;
+    return MR_OK;
+}
+
+static int find_id(struct mr_broker_config *config, struct mr_loop *loop, struct mr_err *err)
+{
+    struct mr_arena arena = {0};
+    bool has_joined =
+        mr_file_exists(AT_FDCWD, mr_arena_printf(&arena, "%s/" MR_IDENTITY_FILE, config->data_dir));
+    mr_arena_free(&arena);
+    if (!has_joined)
+        return mr_number_broker(&config->zookeeper, loop, &config->id, err);
+    struct mr_identity identity;
+    if (mr_identity_load(config->data_dir, &identity, err) != MR_OK)
+        return mr_err_wrap(err, "data directory %s", config->data_dir);
+    config->id = identity.broker_id;
+    return MR_OK;
+}
+
+static void on_ready(void)
+{
+    sd_notify(false, "READY=1");
+}
 
 static int run(struct mr_broker_config *config, struct mr_loop *loop, bool *restart,
                struct mr_err *err)
 {
+    if (config->id < 0 && find_id(config, loop, err) != MR_OK)
+        return err->code;
+    if (config->id < 0) /* A signal came first. */
+        return MR_OK;
     struct mr_broker *broker;
     if (mr_broker_open(config, loop, &broker, err) != MR_OK)
         return err->code;
@@ -34,8 +78,11 @@ static int run(struct mr_broker_config *config, struct mr_loop *loop, bool *rest
                                                 &controller, err) != MR_OK) {
         rc = mr_err_wrap(err, "data directory %s", config->data_dir);
     } else {
-        mr_broker_start(broker, controller_fd);
+        mr_broker_start(broker, controller_fd, on_ready);
         bool was_signalled = mr_program_run(loop);
+        /* After STOPPING, systemd would kill the process that takes our place. */
+        sd_notify(false,
+                  mr_broker_must_restart(broker) && !was_signalled ? "RELOADING=1" : "STOPPING=1");
         if (mr_broker_hand_over(broker))
             was_signalled |= mr_program_run(loop);
         *restart = mr_broker_must_restart(broker) && !was_signalled;
@@ -58,7 +105,7 @@ static int run_again(char **argv, struct mr_err *err)
     return err->code;
 }
 
-int main(int argc, char **argv)
+int main(MR_UNUSED int argc, char **argv)
 {
     /* Large frames come and go all the time. Left alone, malloc maps fresh pages for each. */
     mallopt(M_MMAP_THRESHOLD, 4 << 20);
@@ -71,19 +118,18 @@ int main(int argc, char **argv)
         {0},
     };
     struct mr_arena arena = {0};
-    mr_program_configure(&(struct mr_program){"millrace-broker", usage, flags, groups}, argc, argv,
-                         &arena);
+    mr_program_configure(&(struct mr_program){"millrace-broker", usage, flags, groups, check,
+                                              .is_broker = true, environment_defaults},
+                         argv, &arena);
     struct mr_loop *loop = mr_loop_new(MR_TIMERS_COARSE);
     struct mr_err err;
     bool restart = false;
     int status = 0;
-    if (mr_broker_config_finish(&config, &err) != MR_OK)
-        status = 2;
-    else if (run(&config, loop, &restart, &err) != MR_OK ||
-             (restart && run_again(argv, &err) != MR_OK))
-        status = 1;
-    if (status)
+    if (run(&config, loop, &restart, &err) != MR_OK ||
+        (restart && run_again(argv, &err) != MR_OK)) {
         mr_error("%s", err.message);
+        status = EXIT_FAILURE;
+    }
     mr_loop_free(loop);
     mr_arena_free(&arena);
     return status;

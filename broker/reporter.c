@@ -56,6 +56,8 @@ static void on_timer(struct mr_timer *timer)
     int64_t period_ms = MR_MIN(tick_ms, MAX_PERIOD_MS);
     if (mr_link_is_in_touch(services->link))
         services->lease_end_ms = mr_now_ms() + MR_LEASE_MS;
+    services->has_controller =
+        mr_link_is_in_touch(services->link) && mr_link_is_joined(services->link);
     check_disk(self, period_ms);
     self->since_tick_ms += period_ms;
     report(services, self->since_tick_ms >= tick_ms);
@@ -73,6 +75,7 @@ void mr_reporter_on_view(struct mr_reporter *reporter)
 {
     struct mr_services *services = reporter->services;
     services->lease_end_ms = mr_now_ms() + MR_LEASE_MS;
+    services->has_controller = true;
     report(services, false);
     if (!services->config->standalone && !reporter->is_stopping &&
         !mr_timer_is_running(&reporter->timer))

@@ -2,11 +2,12 @@
 #pragma once
 
 #include "common/base/options.h"
+#include "common/program/listeners.h"
 #include "common/zk/settings.h"
 
 struct mr_controller_config {
     struct mr_zk_settings zookeeper;
-    const char *listeners, *advertised_listeners;
+    struct mr_listener_settings listeners;
     int64_t silence_ms;
     bool returns_leaders;
 };

@@ -155,7 +155,7 @@ static int reconcile(struct mr_zk *zk, void *owner)
         rc = watch_brokers(zk, election);
 
     if (rc == ZOK && !won)
-        stand_by(zk, election, "another controller holds the post");
+        stand_by(zk, election, MR_ANOTHER_LEADS);
     else if (rc != ZOK && rc != ZCONNECTIONLOSS && election->leads)
         stand_by(zk, election, "the controller has lost its post");
     return rc;

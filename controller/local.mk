@@ -8,4 +8,5 @@ noinst_LTLIBRARIES += %D%/libcontroller.la
 bin_PROGRAMS += %D%/millrace-controller
 %C%_millrace_controller_SOURCES = %D%/election.c %D%/election.h %D%/main.c %D%/zk_log.c \
 	%D%/zk_log.h %D%/rebuild.c %D%/rebuild.h
-%C%_millrace_controller_LDADD = %D%/libcontroller.la common/zk/libzk.la common/libcommon.la
+%C%_millrace_controller_LDADD = %D%/libcontroller.la common/zk/libzk.la common/libcommon.la \
+	$(SYSTEMD_LIBS)

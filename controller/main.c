@@ -1,16 +1,15 @@
-#include <unistd.h>
+#include <systemd/sd-daemon.h>
 
 #include "common/base/say.h"
 #include "common/net/listener.h"
 #include "common/program/program.h"
+#include "common/zk/servers.h"
 #include "controller/election.h"
 #include "controller/rebuild.h"
 
-enum { DEFAULT_PORT = 9093 };
-
 struct controller {
     struct mr_controller_config config;
-    struct mr_address address;
+    struct mr_listener_plan plan;
     struct mr_listener *listener;
     struct mr_candidate candidate;
     struct mr_words copies;
@@ -35,26 +34,39 @@ static void on_reached(void *owner)
     struct controller *controller = owner;
     struct mr_err err;
     if (mr_listener_start(controller->listener, controller->candidate.loop, on_accepted,
-                          controller->candidate.service, &err) == MR_OK)
-        mr_info("ready on %s", mr_address_text(&controller->address).text);
-    else
+                          controller->candidate.service, &err) != MR_OK) {
         on_failed(controller, &err);
+        return;
+    }
+    mr_info("ready on %s", mr_address_text(&controller->plan.bound.address).text);
+    sd_notify(false, "READY=1");
+}
+
+static int check(void *config, struct mr_address *listen, struct mr_err *err)
+{
+    struct controller *controller = MR_CONTAINER(config, struct controller, config);
+    if (!controller->config.zookeeper.address)
+        return mr_err_set(err, MR_ERR_INVALID_CONFIG,
+                          "say where ZooKeeper is, with --zookeeper HOST:PORT; --help has more");
+    if (mr_zk_address_check(controller->config.zookeeper.address, err) != MR_OK ||
+        mr_listener_for_controller(&controller->config.listeners, &controller->plan, err) != MR_OK)
+        return err->code;
+    *listen = controller->plan.bound.address;
+    return MR_OK;
 }
 
 static int bind_address(struct controller *controller, struct mr_err *err)
 {
-    const struct mr_controller_config *config = &controller->config;
+    struct mr_address *bound = &controller->plan.bound.address;
     struct mr_address *advertised = &controller->candidate.self.address;
-    if (mr_address_parse(config->listeners, DEFAULT_PORT, &controller->address, err) != MR_OK ||
-        mr_listener_bind(&controller->address, &controller->listener, err) != MR_OK)
+    if (mr_listener_bind(bound, &controller->listener, err) != MR_OK)
         return mr_err_failed(err);
-    *advertised = controller->address;
-    if (config->advertised_listeners &&
-        mr_address_parse(config->advertised_listeners, advertised->port, advertised, err) != MR_OK)
-        return mr_err_failed(err);
-    const char *host = advertised->host;
-    if (!*host || strcmp(host, "0.0.0.0") == 0 || strcmp(host, "::") == 0)
-        gethostname(advertised->host, sizeof advertised->host - 1);
+    *advertised = controller->plan.advertised;
+    if (!advertised->port)
+        advertised->port = bound->port;
+    if (mr_address_is_wildcard(advertised))
+        mr_zk_find_own_host(controller->config.zookeeper.address,
+                            strcmp(bound->host, "0.0.0.0") == 0, advertised);
     return MR_OK;
 }
 
@@ -72,15 +84,13 @@ static void serve(struct controller *controller)
     candidate->owner = controller;
     struct mr_election *election = mr_election_enter(candidate);
     mr_program_run(candidate->loop);
+    sd_notify(false, "STOPPING=1");
     mr_service_free(candidate->service);
     mr_election_leave(election);
 }
 
 static int run(struct controller *controller, struct mr_err *err)
 {
-    if (!controller->config.zookeeper.address)
-        return mr_err_set(err, MR_ERR_INVALID_CONFIG,
-                          "say where ZooKeeper is, with --zookeeper HOST:PORT; --help has more");
     if (controller->copies.count)
         return mr_rebuild(&controller->config, controller->candidate.loop, &controller->copies,
                           err);
@@ -90,7 +100,7 @@ static int run(struct controller *controller, struct mr_err *err)
     return MR_OK;
 }
 
-int main(int argc, char **argv)
+int main(MR_UNUSED int argc, char **argv)
 {
     struct controller controller = {.candidate.loop = mr_loop_new(MR_TIMERS_COARSE)};
     const struct mr_program program = {
@@ -108,10 +118,15 @@ int main(int argc, char **argv)
                  "cluster-metadata files, and exit.",
                  &controller.copies},
                 {0}},
-        .groups = (const struct mr_settings_group[]){
-            {"Settings", mr_controller_options, .config = &controller.config}, {0}}};
+        .groups =
+            (const struct mr_settings_group[]){
+                {"Settings", mr_controller_options, .config = &controller.config}, {0}},
+        .check = check,
+        /* Brokers find the port in ZooKeeper, and any fixed one might be the broker's. */
+        .environment_defaults = (const char *const[]){
+            "listeners", ":0", "zookeeper.connection.timeout.ms", "60000", NULL}};
     struct mr_arena arena = {0};
-    mr_program_configure(&program, argc, argv, &arena);
+    mr_program_configure(&program, argv, &arena);
 
     struct mr_err err;
     if (run(&controller, &err) != MR_OK)

@@ -4,7 +4,7 @@
 #include "common/base/say.h"
 #include "common/rpc/server.h"
 
-enum { MAX_FRAME_BYTES = 128 << 20, HOLDS_PER_SILENCE = 6 };
+enum { MAX_FRAME_BYTES = 128 << 20, HOLDS_PER_SILENCE = 6, CONTROLLER_ENDPOINT = 2 };
 
 struct mr_service {
     struct mr_server *server;
@@ -87,11 +87,22 @@ static int check_access(struct mr_service *service, struct mr_request *request, 
     return MR_OK;
 }
 
+/* Anyone may ask, so the answer says nothing of the cluster. */
+static bool asks_for_health(const struct mr_request *request)
+{
+    return request->head.api == MR_API_OF(DESCRIBE_CLUSTER) &&
+           ((Mr__DescribeClusterRequest *)request->in)->endpoint_type == CONTROLLER_ENDPOINT;
+}
+
 static void handle(struct mr_request *request)
 {
     struct mr_service *service = request->context;
     struct mr_err err;
-    if (check_access(service, request, &err) != MR_OK) {
+    if (asks_for_health(request)) {
+        if (!service->core && strcmp(service->reason, MR_ANOTHER_LEADS) != 0)
+            ((Mr__DescribeClusterResponse *)request->out)->trouble = (char *)service->reason;
+        mr_request_reply(request);
+    } else if (check_access(service, request, &err) != MR_OK) {
         mr_request_fail(request, &err);
     } else if (request->head.api == MR_API_OF(JOIN)) {
         mr_request_reply(request);

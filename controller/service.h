@@ -6,6 +6,9 @@
 
 struct mr_service;
 
+/* The one reason for standing by that is no trouble. */
+#define MR_ANOTHER_LEADS "another controller holds the post"
+
 /* It stands by at first. Each connection must show the secret before anything else. */
 struct mr_service *mr_service_new(struct mr_loop *loop, const struct mr_id *secret,
                                   int64_t silence_ms, bool keeps_leaders);

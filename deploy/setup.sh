@@ -25,7 +25,7 @@ packages_for() {
     build)
         echo gcc libc6-dev make autoconf automake libtool pkg-config check protobuf-c-compiler \
             libprotobuf-c-dev libevent-dev zlib1g-dev libisal-dev liblz4-dev libzstd-dev \
-            libsnappy-dev libjansson-dev libzookeeper-st-dev uthash-dev uuid-dev
+            libsnappy-dev libjansson-dev libzookeeper-st-dev uthash-dev uuid-dev libsystemd-dev
         ;;
     zookeeper) echo zookeeper ;;
     kafka) echo default-jdk-headless maven kcat python3-confluent-kafka ;;

@@ -18,6 +18,7 @@ struct mr_services {
     struct mr_link *link; /* Only for the control loop. NULL while the broker stops. */
     atomic_uint_least64_t next_producer_number;
     _Atomic int64_t lease_end_ms; /* Until then the controller is taken to be in touch. */
+    atomic_bool has_controller;   /* As of the last second; for reports of health. */
 
     pthread_mutex_t peers_lock;
     LIST_HEAD(, mr_peer) peers; /* The followers that are connected. */
@@ -120,6 +121,11 @@ size_t mr_api_describe_topic(struct mr_request *req, const struct mr_settings *o
  * listener that the client came in on. */
 bool mr_api_broker_address(const struct mr_request *req, const struct mr_image *image, int32_t id,
                            struct mr_address *address);
+/* Takes the next off a list that starts as broker->endpoints, with a host that suits the client. */
+bool mr_api_next_endpoint(const struct mr_request *req, const struct mr_image *image,
+                          const struct mr_broker_info *broker, const char **list,
+                          struct mr_endpoint *endpoint);
+/* Those that have the client's listener. */
 size_t mr_api_list_brokers(struct mr_request *req, const struct mr_image *image, bool with_fenced,
                            Mr__Broker ***brokers);
 /* Kafka's bits for the operations that a client may perform, which today are all of them. */

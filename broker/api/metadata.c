@@ -61,6 +61,27 @@ static void explain_creation(const Mr__TopicResults *created, size_t *next, cons
             "cannot create \"%s\": %s", name, result->error_message ? result->error_message : "");
 }
 
+static int compare_broker(const void *id, const void *broker)
+{
+    int32_t wanted = *(const int32_t *)id, other = (*(Mr__Broker *const *)broker)->id;
+    return (wanted > other) - (wanted < other);
+}
+
+/* A leader that lacks the client's listener is none that the client can use. */
+static void hide_unlisted_leaders(Mr__MetadataResponse *out)
+{
+    for (size_t t = 0; t < out->n_topics; t++) {
+        for (size_t p = 0; p < out->topics[t]->n_partitions; p++) {
+            Mr__MetadataPartition *partition = out->topics[t]->partitions[p];
+            if (!bsearch(&partition->leader, out->brokers, out->n_brokers, sizeof(Mr__Broker *),
+                         compare_broker)) {
+                partition->leader = MR_NO_BROKER;
+                partition->error = MR_ERR_LEADER_NOT_AVAILABLE;
+            }
+        }
+    }
+}
+
 /* Both arguments are NULL unless the controller was asked to create topics. */
 static void reply(struct mr_request *req, void *created, const struct mr_err *call_failure)
 {
@@ -95,6 +116,8 @@ static void reply(struct mr_request *req, void *created, const struct mr_err *ca
         out->topics[i]->topic_id = asked->topic_id;
         MR_REPORT(req, out->topics[i], &err);
     }
+    if (out->n_brokers < image->broker_count)
+        hide_unlisted_leaders(out);
     mr_request_reply(req);
 }
 

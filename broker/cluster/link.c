@@ -172,6 +172,11 @@ bool mr_link_is_in_touch(const struct mr_link *link)
     return !link->registry || (link->answered_ms && mr_now_ms() - link->answered_ms < IN_TOUCH_MS);
 }
 
+bool mr_link_is_joined(const struct mr_link *link)
+{
+    return link->is_joined;
+}
+
 static void on_reported(MR_UNUSED void *context, struct mr_response *response,
                         MR_UNUSED const struct mr_err *err)
 {
@@ -330,6 +335,9 @@ struct mr_link *mr_link_open(const struct mr_link_config *config)
     link->config = *config;
     link->self = (struct mr_broker_info){.id = config->broker_id,
                                          .address = config->address,
+                                         .endpoints = config->endpoints,
+                                         .own_host = config->own_host,
+                                         .interfaces = config->interfaces,
                                          .rack = config->rack,
                                          .process_id = config->process_id,
                                          .disk_id = config->disk_id};
@@ -341,7 +349,7 @@ struct mr_link *mr_link_open(const struct mr_link_config *config)
     link->image = mr_image_new();
     TAILQ_INIT(&link->waiting);
     mr_timer_init(&link->retry_timer, config->loop, dial);
-    if (config->zookeeper)
+    if (config->zookeeper.address)
         link->registry = mr_registry_open(config, &link->self.process_id, &calls, link);
     else
         dial(&link->retry_timer);

@@ -5,22 +5,22 @@
 
 #include "common/metadata/topic_config.h"
 #include "common/rpc/channel.h"
+#include "common/zk/settings.h"
 
 struct mr_link;
 
 struct mr_link_config {
     struct mr_loop *loop;
     struct mr_pool *pool;
-    const char *zookeeper; /* NULL in a standalone broker, which gives controller_fd instead. */
-    int64_t session_timeout_ms, connect_timeout_ms; /* For ZooKeeper. */
-    const char *credential, *credential_file;       /* The same. */
+    struct mr_zk_settings zookeeper; /* No address if standalone: then controller_fd is given. */
     int controller_fd;
 
     int32_t broker_id;
-    struct mr_address address; /* The advertised one. */
-    const char *rack;          /* Or NULL. */
-    struct mr_id cluster_id;   /* Unset until the data directory has joined a cluster. */
-    int64_t seen_version;      /* Of the last image that an earlier process stored, or 0. */
+    struct mr_address address; /* These four are as in struct mr_broker_info. */
+    const char *endpoints, *own_host, *interfaces;
+    const char *rack;        /* Or NULL. */
+    struct mr_id cluster_id; /* Unset until the data directory has joined a cluster. */
+    int64_t seen_version;    /* Of the last image that an earlier process stored, or 0. */
     struct mr_id disk_id, process_id;
     struct mr_id clean_process_id; /* That of the process before, if it stopped cleanly. */
     Mr__PartitionName **damaged;   /* Borrowed. */
@@ -55,3 +55,4 @@ void mr_link_report(struct mr_link *link, Mr__PartitionReport **reports, size_t 
 void mr_link_set_leaving(struct mr_link *link, bool is_leaving);
 /* Whether a controller has answered in the last few heartbeats. Always true when standalone. */
 bool mr_link_is_in_touch(const struct mr_link *link);
+bool mr_link_is_joined(const struct mr_link *link); /* Whether it is connected to one just now. */

@@ -86,14 +86,12 @@ struct mr_registry *mr_registry_open(const struct mr_link_config *config,
     registry->broker_id = config->broker_id;
     registry->self = (struct mr_zk_member){config->address, *process_id, config->disk_id};
     pthread_mutex_init(&registry->lock, NULL);
-    registry->zk = mr_zk_start(&(struct mr_zk_config){
-        .settings = {config->zookeeper, config->session_timeout_ms, config->connect_timeout_ms,
-                     config->credential, config->credential_file},
-        .loop = config->loop,
-        .owner = registry,
-        .reconcile = reconcile,
-        .on_news = on_news,
-        .on_failed = on_failed});
+    registry->zk = mr_zk_start(&(struct mr_zk_config){.settings = config->zookeeper,
+                                                      .loop = config->loop,
+                                                      .owner = registry,
+                                                      .reconcile = reconcile,
+                                                      .on_news = on_news,
+                                                      .on_failed = on_failed});
     return registry;
 }
 

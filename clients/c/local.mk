@@ -5,7 +5,7 @@ noinst_LTLIBRARIES += %D%/libcore.la
 	%D%/cluster.c %D%/cluster.h %D%/configs.c \
 	%D%/consumer.c %D%/consumer.h %D%/delivery.c %D%/fetcher.c %D%/link.c \
 	%D%/link.h %D%/murmur2.h %D%/options.c %D%/options.h %D%/outbox.c %D%/outbox.h \
-	%D%/elect.c %D%/refresh.c %D%/refresh.h \
+	%D%/status.c %D%/elect.c %D%/refresh.c %D%/refresh.h \
 	%D%/producer.c %D%/producer.h %D%/shipment.c
 %C%_libcore_la_SOURCES += \
 	%D%/admin_groups.c %D%/admin_offsets.c %D%/admin_records.c %D%/admin_times.c \

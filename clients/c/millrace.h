@@ -331,6 +331,35 @@ struct mr_cluster_info {
 
 MR_API const struct mr_cluster_info *mr_admin_describe_cluster(mr_admin *admin, struct mr_err *err);
 
+struct mr_listener_info {
+    const char *name, *host;
+    int32_t port;
+};
+
+struct mr_broker_status {
+    int32_t id;
+    bool is_leaving;                          /* It is stopping, or its disk is full or stuck. */
+    const struct mr_listener_info *listeners; /* As advertised; the one for brokers comes first. */
+    size_t listener_count;
+};
+
+/* Kafka's protocol tells less: there broker_id is -1, and each broker has one listener, named "".
+ */
+struct mr_server_status {
+    const char *cluster_id;
+    int32_t broker_id;    /* Of the broker that answered. */
+    const char *listener; /* The one that the question came in on. */
+    const char *trouble;  /* Why the server is out of touch with its cluster, or NULL. */
+    const struct mr_broker_status *brokers; /* The live ones, sorted by id. */
+    size_t broker_count;
+};
+
+enum mr_server_kind { MR_SERVER_BROKER, MR_SERVER_CONTROLLER };
+
+/* Tries each of bootstrap.servers once, until one answers. A controller gives only its trouble. */
+MR_API const struct mr_server_status *
+mr_admin_server_status(mr_admin *admin, enum mr_server_kind kind, struct mr_err *err);
+
 /* What holds settings. Its name is the topic's, the broker's id in decimal, or ignored. */
 enum mr_config_scope { MR_SCOPE_TOPIC, MR_SCOPE_BROKER, MR_SCOPE_CLUSTER };
 

@@ -17,6 +17,7 @@ struct mr_cli {
 
     mr_admin *admin; /* Opened for a command that asks for it, or by mr_cli_open_admin. */
     int signal;      /* If set, the process dies of it once the command has returned. */
+    int status;      /* The exit status, if the command returns MR_OK. */
 };
 
 struct mr_command {
@@ -42,6 +43,7 @@ extern const struct mr_command mr_groups_list_command, mr_groups_describe_comman
     mr_groups_reset_command, mr_groups_delete_command, mr_records_delete_command,
     mr_transactions_command, mr_transactions_list_command, mr_transactions_describe_command,
     mr_transactions_producers_command, mr_transactions_abort_command, mr_kafka_groups_command;
+extern const struct mr_command mr_cluster_check_command, mr_cluster_health_command;
 
 /* Adds a client setting that overrides the earlier ones. A NULL value adds nothing. */
 void mr_cli_set(struct mr_cli *cli, const char *key, const char *value);

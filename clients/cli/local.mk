@@ -9,7 +9,8 @@ noinst_LTLIBRARIES += %D%/libtext.la
 bin_PROGRAMS += %D%/millrace
 %C%_millrace_LDADD = %D%/libtext.la clients/c/libcore.la common/libcommon.la
 %C%_millrace_SOURCES = \
-	%D%/cli.c %D%/cli.h %D%/cluster.c %D%/configs.c %D%/consume.c %D%/consume.h \
+	%D%/cli.c %D%/cli.h %D%/cluster.c %D%/cluster_check.c %D%/cluster_health.c \
+	%D%/configs.c %D%/consume.c %D%/consume.h \
 	%D%/consume_command.c %D%/kafka.c %D%/kafka.h %D%/kafka_configs.c %D%/kafka_consumer.c \
 	%D%/kafka_producer.c %D%/kafka_topics.c %D%/main.c %D%/perf.c %D%/produce.c %D%/produce.h \
 	%D%/produce_command.c %D%/span.c %D%/span.h %D%/stop.c %D%/stop.h %D%/elect.c %D%/topics.c %D%/topics.h

@@ -29,6 +29,8 @@ static const struct mr_command *const commands[] = {&mr_topics_list_command,
                                                     &mr_configs_get_command,
                                                     &mr_configs_set_command,
                                                     &mr_configs_unset_command,
+                                                    &mr_cluster_check_command,
+                                                    &mr_cluster_health_command,
                                                     &mr_cluster_command,
                                                     &mr_perf_produce_command,
                                                     &mr_perf_consume_command};
@@ -218,5 +220,5 @@ int main(MR_UNUSED int argc, char **argv)
         mr_die_of(cli.signal);
     if (rc == MR_ERR_INVALID_ARGUMENT && !kafka) /* Kafka's tools have one code for all failures. */
         return EXIT_USAGE;
-    return rc == MR_OK ? EXIT_SUCCESS : EXIT_FAILURE;
+    return rc == MR_OK ? cli.status : EXIT_FAILURE;
 }

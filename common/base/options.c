@@ -175,7 +175,7 @@ const struct mr_option *mr_options_by_alias(const struct mr_option *table, struc
     return renamed;
 }
 
-int mr_options_unknown(const struct mr_option *const *tables, const char *name, struct mr_err *err)
+const char *mr_options_nearest(const struct mr_option *const *tables, const char *name)
 {
     const char *nearest = "";
     size_t best = SIZE_MAX;
@@ -191,8 +191,18 @@ int mr_options_unknown(const struct mr_option *const *tables, const char *name, 
             }
         }
     }
+    return nearest;
+}
+
+int mr_options_refuse(const char *name, const char *nearest, struct mr_err *err)
+{
     return mr_err_set(err, MR_ERR_INVALID_CONFIG, "unknown setting \"%.100s\"; the nearest is %s",
                       name, nearest);
+}
+
+int mr_options_unknown(const struct mr_option *const *tables, const char *name, struct mr_err *err)
+{
+    return mr_options_refuse(name, mr_options_nearest(tables, name), err);
 }
 
 int mr_options_set(const struct mr_option *table, void *config, const char *name, const char *value,

@@ -39,7 +39,10 @@ MR_MUST_USE int mr_option_set(const struct mr_option *option, void *config, cons
 /* Finds and sets. An unknown name fails with the nearest one. */
 MR_MUST_USE int mr_options_set(const struct mr_option *table, void *config, const char *name,
                                const char *value, struct mr_err *err);
-/* Fails for a name that is in none of the NULL-terminated tables, and suggests the nearest. */
+/* The nearest name in the NULL-terminated tables. */
+const char *mr_options_nearest(const struct mr_option *const *tables, const char *name);
+int mr_options_refuse(const char *name, const char *nearest, struct mr_err *err); /* As unknown. */
+/* Fails for a name that is in none of the tables, and suggests the nearest. */
 int mr_options_unknown(const struct mr_option *const *tables, const char *name, struct mr_err *err);
 /* The value as mr_option_set would take it; NULL for text that is not set. */
 const char *mr_option_get(const struct mr_option *option, const void *config,

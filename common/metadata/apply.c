@@ -24,6 +24,15 @@ static struct mr_settings copy_settings(const Mr__SettingsRecord *record,
     return copy;
 }
 
+static struct mr_broker_info with_own_texts(struct mr_broker_info broker)
+{
+    broker.endpoints = mr_strdup(broker.endpoints ? broker.endpoints : "");
+    broker.own_host = mr_strdup(broker.own_host ? broker.own_host : "");
+    broker.interfaces = mr_strdup(broker.interfaces ? broker.interfaces : "");
+    broker.rack = broker.rack ? mr_strdup(broker.rack) : NULL;
+    return broker;
+}
+
 static void put_broker(struct mr_image *image, const Mr__BrokerRecord *record)
 {
     struct mr_broker_info *at = image->brokers, *end = at + image->broker_count;
@@ -35,9 +44,8 @@ static void put_broker(struct mr_image *image, const Mr__BrokerRecord *record)
         image->broker_count++;
     }
     int64_t replica_count = at->replica_count;
-    free((char *)at->rack);
-    *at = mr_broker_from(record);
-    at->rack = at->rack ? mr_strdup(at->rack) : NULL;
+    mr_broker_info_free(at);
+    *at = with_own_texts(mr_broker_from(record));
     at->replica_count = replica_count;
 }
 
@@ -45,11 +53,8 @@ static void apply_brokers(struct mr_image *image, const struct mr_image *old,
                           const Mr__Change *change)
 {
     image->brokers = mr_calloc(old->broker_count + change->n_brokers + 1, sizeof *image->brokers);
-    for (size_t i = 0; i < old->broker_count; i++) {
-        struct mr_broker_info *broker = &image->brokers[image->broker_count++];
-        *broker = old->brokers[i];
-        broker->rack = broker->rack ? mr_strdup(broker->rack) : NULL;
-    }
+    for (size_t i = 0; i < old->broker_count; i++)
+        image->brokers[image->broker_count++] = with_own_texts(old->brokers[i]);
     for (size_t i = 0; i < change->n_brokers; i++)
         put_broker(image, change->brokers[i]);
 }

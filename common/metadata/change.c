@@ -17,6 +17,9 @@ Mr__BrokerRecord *mr_broker_record(struct mr_arena *arena, const struct mr_broke
     record->is_live = broker->is_live;
     record->host = (char *)broker->address.host;
     record->port = broker->address.port;
+    record->endpoints = (char *)broker->endpoints;
+    record->own_host = (char *)broker->own_host;
+    record->interfaces = (char *)broker->interfaces;
     record->rack = (char *)broker->rack;
     record->process_id = borrow_id(&broker->process_id);
     record->disk_id = borrow_id(&broker->disk_id);
@@ -34,6 +37,9 @@ struct mr_broker_info mr_broker_from(const Mr__BrokerRecord *record)
                                     .is_live = record->is_live,
                                     .is_leaving = record->is_leaving,
                                     .address.port = record->port,
+                                    .endpoints = record->endpoints,
+                                    .own_host = record->own_host,
+                                    .interfaces = record->interfaces,
                                     .rack = record->rack,
                                     .process_id = mr_id_from(record->process_id),
                                     .disk_id = mr_id_from(record->disk_id),

@@ -39,12 +39,20 @@ void mr_topic_info_release(struct mr_topic_info *topic)
     free(topic);
 }
 
+void mr_broker_info_free(struct mr_broker_info *broker)
+{
+    free((char *)broker->endpoints);
+    free((char *)broker->own_host);
+    free((char *)broker->interfaces);
+    free((char *)broker->rack);
+}
+
 void mr_image_release(const struct mr_image *image)
 {
     if (!image || --((struct mr_image *)image)->references)
         return;
     for (size_t i = 0; i < image->broker_count; i++)
-        free((char *)image->brokers[i].rack);
+        mr_broker_info_free(&image->brokers[i]);
     for (size_t i = 0; i < image->topic_count; i++)
         mr_topic_info_release(image->topics[i]);
     if (image->deleted && !--image->deleted->references) {

@@ -24,8 +24,12 @@ struct mr_broker_info {
     int32_t id;
     int64_t epoch; /* The version that first admitted its process. No two processes share one. */
     bool is_live;
-    bool is_leaving; /* It is stopping or its disk is stuck, so others should lead. */
-    struct mr_address address;
+    bool is_leaving;           /* It is stopping or its disk is stuck, so others should lead. */
+    struct mr_address address; /* For other brokers. */
+    /* Its advertised listeners, as NAME://HOST:PORT[,...], with the one for brokers first. */
+    const char *endpoints;
+    /* What may stand for a wildcard among them: its likeliest host, and its mr_interfaces_list. */
+    const char *own_host, *interfaces;
     const char *rack; /* Or NULL. */
     struct mr_id process_id, disk_id;
     /* Its start-up defaults for topics, as far as they bear on elections. */
@@ -82,7 +86,8 @@ struct mr_image *mr_image_new(void);         /* Empty, at version 0. */
 void mr_image_index(struct mr_image *image); /* The last step in making one. */
 const struct mr_image *mr_image_retain(const struct mr_image *image);
 void mr_image_release(const struct mr_image *image);     /* Accepts NULL. */
-void mr_topic_info_release(struct mr_topic_info *topic); /* The same. */
+void mr_broker_info_free(struct mr_broker_info *broker); /* The texts of one in an image. */
+void mr_topic_info_release(struct mr_topic_info *topic); /* Accepts NULL. */
 
 /* These two give an index in topics, or -1. */
 ptrdiff_t mr_image_find_topic(const struct mr_image *image, const char *name);

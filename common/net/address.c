@@ -38,6 +38,13 @@ struct mr_address_text mr_address_text(const struct mr_address *address)
     return out;
 }
 
+bool mr_address_is_wildcard(const struct mr_address *address)
+{
+    const char *host = address->host;
+    return strcmp(host, "0.0.0.0") == 0 || !*host ||
+           (strchr(host, ':') && !host[strspn(host, ":0")]);
+}
+
 int mr_address_resolve(const struct mr_address *address, struct addrinfo **list, struct mr_err *err)
 {
     char port[12];

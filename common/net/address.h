@@ -18,6 +18,7 @@ struct mr_address_text {
 MR_MUST_USE int mr_address_parse(const char *text, int default_port, struct mr_address *address,
                                  struct mr_err *err);
 struct mr_address_text mr_address_text(const struct mr_address *address);
+bool mr_address_is_wildcard(const struct mr_address *address); /* Empty, 0.0.0.0 or ::. */
 /* May wait for DNS. An empty host is every interface. Free the list with freeaddrinfo. */
 MR_MUST_USE int mr_address_resolve(const struct mr_address *address, struct addrinfo **list,
                                    struct mr_err *err);

@@ -20,8 +20,20 @@ static int refuse(const struct mr_address *address, struct mr_err *err)
 {
     const char *fix = errno == EADDRINUSE ? "stop the program that has the port, or pick another"
                                           : "pick another address";
-    return mr_err_set(err, MR_ERR_SYSTEM, "cannot listen on %s: %s; %s with --listen",
+    return mr_err_set(err, MR_ERR_SYSTEM, "cannot listen on %s: %s; %s with --listen or listeners",
                       mr_address_text(address).text, strerror(errno), fix);
+}
+
+static const struct addrinfo *prefer(const struct addrinfo *list, int family)
+{
+    while (list->ai_family != family && list->ai_next)
+        list = list->ai_next;
+    return list;
+}
+
+static int open_socket(const struct addrinfo *at)
+{
+    return socket(at->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 }
 
 int mr_listener_bind(struct mr_address *address, struct mr_listener **out, struct mr_err *err)
@@ -29,14 +41,17 @@ int mr_listener_bind(struct mr_address *address, struct mr_listener **out, struc
     struct addrinfo *list;
     if (mr_address_resolve(address, &list, err) != MR_OK)
         return mr_err_wrap(err, "cannot listen on %s", mr_address_text(address).text);
-    /* Java's clients try IPv4 first, so a name with both kinds of address gets that. */
-    const struct addrinfo *at = list;
-    while (at->ai_family != AF_INET && at->ai_next)
-        at = at->ai_next;
+    /* Java's clients try IPv4 first, so a name with both kinds of address gets that. With no host,
+     * one socket of IPv6 takes both kinds, if the kernel has IPv6. */
+    const struct addrinfo *at = prefer(list, *address->host ? AF_INET : AF_INET6);
+    int rc = MR_OK, fd = open_socket(at);
+    if (fd < 0)
+        fd = open_socket(at = prefer(list, AF_INET));
 
     struct sockaddr_in6 bound = {0}; /* Its port is where that of IPv4 is. */
-    int rc = MR_OK, fd = socket(at->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) != 0 ||
+        (at->ai_family == AF_INET6 &&
+         setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){0}, sizeof(int)) != 0) ||
         bind(fd, at->ai_addr, at->ai_addrlen) != 0 ||
         getsockname(fd, (struct sockaddr *)&bound, &(socklen_t){sizeof bound}) != 0) {
         rc = refuse(address, err);

@@ -2,11 +2,14 @@
 
 #include <strings.h>
 
+#include "common/base/options.h"
+
 /* Each word is followed by a space. One that ends in '*' stands for all that start like it. */
 static const char security_keys[] =
     "alter.config.policy.class.name authorizer.* create.topic.policy.class.name "
     "delegation.token.* listener.name.* principal.builder.class sasl.* security.* ssl.* "
-    "super.users zookeeper.clientCnxnSocket zookeeper.set.acl zookeeper.ssl.* ";
+    "super.users zookeeper.clientCnxnSocket zookeeper.clientcnxnsocket "
+    "zookeeper.protocol zookeeper.set.acl zookeeper.ssl.* ";
 
 /* The other keys of Kafka 2 to 4. */
 static const char other_keys[] =
@@ -17,41 +20,60 @@ static const char other_keys[] =
     "broker.session.timeout.ms client.quota.callback.class compression.gzip.level "
     "compression.lz4.level compression.type compression.zstd.level config.providers* confluent.* "
     "connection.failed.authentication.delay.ms connections.max.idle.ms connections.max.reauth.ms "
-    "control.plane.listener.name controlled.shutdown.* controller.* cordoned.log.dirs "
-    "default.replication.factor delete.records.purgatory.purge.interval.requests "
-    "delete.topic.enable early.start.listeners errors.deadletterqueue.* fetch.max.bytes "
-    "fetch.purgatory.purge.interval.requests follower.fetch.last.tiered.offset.enable group.* "
-    "host.name initial.broker.registration.timeout.ms inter.broker.listener.name "
+    "control.plane.listener.name controlled.shutdown.* controller.listener.names "
+    "controller.performance.* controller.quorum.* controller.quota.* controller.socket.timeout.ms "
+    "cordoned.log.dirs default.replication.factor "
+    "delete.records.purgatory.purge.interval.requests delete.topic.enable early.start.listeners "
+    "eligible.leader.replicas.enable errors.deadletterqueue.* fetch.max.bytes "
+    "fetch.purgatory.purge.interval.requests follower.fetch.last.tiered.offset.enable "
+    "group.consumer.* group.coordinator.* group.initial.rebalance.delay.ms "
+    "group.max.session.timeout.ms group.max.size group.min.session.timeout.ms group.share.* "
+    "group.streams.* host.name initial.broker.registration.timeout.ms inter.broker.listener.name "
     "inter.broker.protocol.version internal.metadata.* kafka.* leader.imbalance.* "
     "listener.security.protocol.map listeners log.cleaner.backoff.ms "
     "log.cleaner.dedupe.buffer.size log.cleaner.delete.retention.ms log.cleaner.enable "
-    "log.cleaner.io.* log.cleaner.max.compaction.lag.ms log.cleaner.min.cleanable.ratio "
-    "log.cleaner.min.compaction.lag.ms log.cleaner.threads log.cleanup.policy log.dir "
-    "log.dir.failure.timeout.ms log.dirs log.flush.interval.messages log.flush.interval.ms "
-    "log.flush.offset.checkpoint.interval.ms log.flush.scheduler.interval.ms "
-    "log.flush.start.offset.checkpoint.interval.ms log.index.interval.bytes "
-    "log.index.size.max.bytes log.initial.task.delay.ms log.local.retention.bytes "
-    "log.local.retention.ms log.message.downconversion.enable log.message.format.version "
-    "log.message.timestamp.after.max.ms log.message.timestamp.before.max.ms "
-    "log.message.timestamp.difference.max.ms log.message.timestamp.type log.preallocate "
-    "log.remote.* log.retention.bytes log.retention.check.interval.ms log.retention.hours "
-    "log.retention.minutes log.retention.ms log.roll.hours log.roll.jitter.hours "
-    "log.roll.jitter.ms log.roll.ms log.segment.bytes log.segment.delete.delay.ms "
-    "log.sync.before.ack max.connection.creation.rate max.connections max.connections.per.ip "
-    "max.connections.per.ip.overrides max.decompressed.message.bytes "
+    "log.cleaner.io.buffer.load.factor log.cleaner.io.buffer.size "
+    "log.cleaner.io.max.bytes.per.second log.cleaner.max.compaction.lag.ms "
+    "log.cleaner.min.cleanable.ratio log.cleaner.min.compaction.lag.ms log.cleaner.threads "
+    "log.cleanup.policy log.dir log.dir.failure.timeout.ms log.dirs log.flush.interval.messages "
+    "log.flush.interval.ms log.flush.offset.checkpoint.interval.ms "
+    "log.flush.scheduler.interval.ms log.flush.start.offset.checkpoint.interval.ms "
+    "log.index.interval.bytes log.index.size.max.bytes log.initial.task.delay.ms "
+    "log.local.retention.bytes log.local.retention.ms log.message.downconversion.enable "
+    "log.message.format.version log.message.timestamp.after.max.ms "
+    "log.message.timestamp.before.max.ms log.message.timestamp.difference.max.ms "
+    "log.message.timestamp.type log.preallocate log.remote.* log.retention.bytes "
+    "log.retention.check.interval.ms log.retention.hours log.retention.minutes log.retention.ms "
+    "log.roll.hours log.roll.jitter.hours log.roll.jitter.ms log.roll.ms log.segment.bytes "
+    "log.segment.delete.delay.ms log.sync.before.ack max.connection.creation.rate max.connections "
+    "max.connections.per.ip max.connections.per.ip.overrides max.decompressed.message.bytes "
     "max.incremental.fetch.session.cache.slots max.request.partition.size.limit message.max.bytes "
     "metadata.* metric.reporters metrics.* min.insync.replicas node.id num.io.threads "
     "num.network.threads num.partitions num.recovery.threads.per.data.dir "
-    "num.replica.alter.log.dirs.threads num.replica.fetchers offset.metadata.max.bytes offsets.* "
-    "password.encoder.* port process.roles producer.id.expiration.check.interval.ms "
-    "producer.id.expiration.ms producer.purgatory.purge.interval.requests "
-    "queued.max.request.bytes queued.max.requests quota.* remote.* replica.* replication.quota.* "
+    "num.replica.alter.log.dirs.threads num.replica.fetchers offset.metadata.max.bytes "
+    "offsets.commit.required.acks offsets.commit.timeout.ms offsets.load.buffer.size "
+    "offsets.retention.check.interval.ms offsets.retention.minutes "
+    "offsets.topic.compression.codec offsets.topic.num.partitions "
+    "offsets.topic.replication.factor offsets.topic.segment.bytes password.encoder.* port "
+    "process.roles producer.id.expiration.check.interval.ms producer.id.expiration.ms "
+    "producer.purgatory.purge.interval.requests queued.max.request.bytes queued.max.requests "
+    "quota.* remote.* replica.fetch.backoff.ms replica.fetch.max.bytes replica.fetch.min.bytes "
+    "replica.fetch.response.max.bytes replica.fetch.wait.max.ms "
+    "replica.high.watermark.checkpoint.interval.ms replica.lag.time.max.ms replica.selector.class "
+    "replica.socket.receive.buffer.bytes replica.socket.timeout.ms replication.quota.* "
     "request.timeout.ms reserved.broker.max.id server.max.startup.time.ms share.* "
     "socket.connection.setup.timeout.max.ms socket.connection.setup.timeout.ms "
     "socket.listen.backlog.size socket.receive.buffer.bytes socket.request.max.bytes "
-    "socket.send.buffer.bytes telemetry.max.bytes transaction.* "
-    "unclean.leader.election.enable unclean.leader.election.interval.ms unstable.* "
-    "zookeeper.connect zookeeper.connection.timeout.ms zookeeper.max.in.flight.requests "
+    "socket.send.buffer.bytes telemetry.max.bytes "
+    "transaction.abort.timed.out.transaction.cleanup.interval.ms transaction.max.timeout.ms "
+    "transaction.partition.verification.enable "
+    "transaction.remove.expired.transaction.cleanup.interval.ms "
+    "transaction.state.log.load.buffer.size transaction.state.log.min.isr "
+    "transaction.state.log.num.partitions transaction.state.log.replication.factor "
+    "transaction.state.log.segment.bytes transaction.two.phase.commit.enable "
+    "transactional.id.expiration.ms unclean.leader.election.enable "
+    "unclean.leader.election.interval.ms unstable.* zookeeper.connect "
+    "zookeeper.connection.timeout.ms zookeeper.max.in.flight.requests "
     "zookeeper.metadata.migration.* zookeeper.session.timeout.ms zookeeper.sync.time.ms ";
 
 static bool is_among(const char *word, const char *words)
@@ -74,28 +96,22 @@ enum mr_kafka_key mr_kafka_key_kind(const char *key, const char *value)
     return MR_KAFKA_KEY_SECURITY;
 }
 
-/* Moves to the next item of a list, and returns the length of what it has before a colon. */
-static size_t next_name(const char **list)
+const char *mr_kafka_key_nearest(const char *key, struct mr_arena *arena)
 {
-    *list += strspn(*list, ", \t");
-    return strcspn(*list, ":,");
+    const char *nearest = "", *words = other_keys;
+    size_t best = SIZE_MAX;
+    for (size_t len; (len = strcspn(words, " ")); words += len + 1) {
+        const char *word = mr_arena_copy(arena, words, len);
+        size_t distance = mr_edit_distance(key, word);
+        if (word[len - 1] != '*' && distance < best) {
+            best = distance;
+            nearest = word;
+        }
+    }
+    return nearest;
 }
 
-int mr_kafka_listeners_check(const char *listeners, const char *protocols, struct mr_err *err)
+bool mr_kafka_key_is_old_address(const char *key)
 {
-    for (size_t len; len = next_name(&listeners), *listeners;
-         listeners += strcspn(listeners, ",")) {
-        if (strncmp(listeners + len, "://", 3) != 0)
-            continue;
-        const char *protocol = listeners, *pair = protocols;
-        for (size_t pair_len; pair_len = next_name(&pair), *pair; pair += strcspn(pair, ","))
-            if (pair_len == len && pair[len] == ':' && strncasecmp(pair, listeners, len) == 0)
-                protocol = pair + len + 1 + strspn(pair + len + 1, " ");
-        if (strncasecmp(protocol, "SSL", 3) == 0 || strncasecmp(protocol, "SASL_", 5) == 0)
-            return mr_err_set(err, MR_ERR_INVALID_CONFIG,
-                              "the listener %.*s asks for TLS or SASL, which this version lacks; "
-                              "use PLAINTEXT on a network that you trust",
-                              (int)len, listeners);
-    }
-    return MR_OK;
+    return is_among(key, "advertised.host.name advertised.port host.name port ");
 }

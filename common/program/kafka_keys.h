@@ -1,7 +1,7 @@
 /* What to make of a key from Kafka's server.properties that a program has no setting for. */
 #pragma once
 
-#include "common/base/err.h"
+#include "common/base/arena.h"
 
 enum mr_kafka_key {
     MR_KAFKA_KEY_UNKNOWN,
@@ -10,8 +10,6 @@ enum mr_kafka_key {
 };
 
 enum mr_kafka_key mr_kafka_key_kind(const char *key, const char *value);
-
-/* Fails unless each of the listeners is plain text, going by its name and by the value of
- * listener.security.protocol.map. */
-MR_MUST_USE int mr_kafka_listeners_check(const char *listeners, const char *protocols,
-                                         struct mr_err *err);
+const char *mr_kafka_key_nearest(const char *key, struct mr_arena *arena);
+/* Whether it is one of the four with which Kafka 2 gave its only listener. */
+bool mr_kafka_key_is_old_address(const char *key);

@@ -1,111 +1,27 @@
 #include "common/program/program.h"
 
-#include <ctype.h>
 #include <signal.h>
 
 #include "common/base/properties.h"
 #include "common/base/say.h"
-#include "common/program/kafka_keys.h"
+#include "common/program/environment.h"
 
-enum { MAX_GROUPS = 8, BAD_USAGE = 2 };
-
-/* Kafka's coarser ways to give a duration. Of those for one setting, the first given here wins. */
-static const struct duration {
-    const char *key, *setting;
-    int64_t unit_ms;
-} durations[] = {
-    {"log.retention.ms", "log.retention.ms", 1},
-    {"log.retention.minutes", "log.retention.ms", 60000},
-    {"log.retention.hours", "log.retention.ms", 3600000},
-    {"log.roll.ms", "log.roll.ms", 1},
-    {"log.roll.hours", "log.roll.ms", 3600000},
-};
-
-struct setup {
-    const struct mr_program *program;
-    struct mr_arena *arena;
-    const struct mr_option *tables[MAX_GROUPS + 1]; /* One for each group. */
-    bool durations_given[MR_COUNT(durations)];
-    const char *listeners, *advertised_listeners, *protocols;
-    const char *ignored; /* Each key between spaces. */
-};
-
-static const struct mr_option *find(const struct setup *setup, const char *key, void **config)
-{
-    for (size_t i = 0; setup->tables[i]; i++) {
-        const struct mr_option *option = mr_options_find(setup->tables[i], key);
-        *config = setup->program->groups[i].config;
-        if (option)
-            return option;
-    }
-    return NULL;
-}
-
-static int set_duration(struct setup *setup, size_t row, const char *value, struct mr_err *err)
-{
-    const struct duration *duration = &durations[row];
-    int64_t count;
-    if (!mr_parse_int(value, -1, INT64_MAX / duration->unit_ms, &count))
-        return mr_err_set(err, MR_ERR_INVALID_CONFIG,
-                          "%s must be a whole number from -1, not \"%.100s\"", duration->key,
-                          value);
-    setup->durations_given[row] = true;
-    for (size_t i = 0; i < row; i++)
-        if (setup->durations_given[i] && strcmp(durations[i].setting, duration->setting) == 0)
-            return MR_OK;
-    void *config = NULL;
-    const struct mr_option *option = find(setup, duration->setting, &config);
-    int64_t ms = count < 0 ? count : count * duration->unit_ms;
-    return mr_option_set(option, config, mr_arena_printf(setup->arena, "%" PRId64, ms), err);
-}
-
-static int set_foreign(struct setup *setup, const char *key, const char *value, struct mr_err *err)
-{
-    switch (mr_kafka_key_kind(key, value)) {
-    case MR_KAFKA_KEY_UNKNOWN: return mr_options_unknown(setup->tables, key, err);
-    case MR_KAFKA_KEY_SECURITY:
-        return mr_err_set(err, MR_ERR_INVALID_CONFIG,
-                          "%.100s is a security setting that this version cannot honour; remove "
-                          "it to run without that protection",
-                          key);
-    case MR_KAFKA_KEY_HARMLESS: break;
-    }
-    if (!strstr(setup->ignored, mr_arena_printf(setup->arena, " %s ", key)))
-        setup->ignored = mr_arena_printf(setup->arena, "%s%s ", setup->ignored, key);
-    return MR_OK;
-}
-
-static int set(void *context, const char *key, const char *value, struct mr_err *err)
-{
-    struct setup *setup = context;
-    size_t len = strlen(value);
-    while (len && isspace((uint8_t)value[len - 1]))
-        len--;
-    value = mr_arena_copy(setup->arena, value, len);
-
-    if (strcmp(key, "listeners") == 0)
-        setup->listeners = value;
-    else if (strcmp(key, "advertised.listeners") == 0)
-        setup->advertised_listeners = value;
-    else if (strcmp(key, "listener.security.protocol.map") == 0)
-        setup->protocols = value;
-
-    void *config;
-    for (size_t i = 0; i < MR_COUNT(durations); i++)
-        if (strcmp(key, durations[i].key) == 0 && find(setup, durations[i].setting, &config))
-            return set_duration(setup, i, value, err);
-    const struct mr_option *option = find(setup, key, &config);
-    return option ? mr_option_set(option, config, value, err) : set_foreign(setup, key, value, err);
-}
+enum { BAD_USAGE = 2 };
 
 static const struct mr_flag
     config_flag = {"--config", "FILE", NULL, .doc = "Read settings from a .properties file."},
+    environment_flag = {"--from-env", NULL, NULL,
+                        .doc = "Read settings from KAFKA_ and KAFKA_CFG_ variables, as Kafka's "
+                               "container images do. They win over --config."},
+    check_flag = {"--check-config", NULL, NULL,
+                  .doc = "Check the settings, print an address at which this machine would reach "
+                         "the server, and exit."},
     set_flag = {"--set", "KEY=VALUE", NULL,
-                .doc = "Give one setting. This and the flags win over --config."},
+                .doc = "Give one setting. This and the flags win over --config and --from-env."},
     help_flag = {"--help", NULL, NULL, .doc = "Print this and exit."},
     version_flag = {"--version", NULL, NULL, .doc = "Print the version and exit."};
-static const struct mr_flag *const common_flags[] = {&config_flag, &set_flag, &help_flag,
-                                                     &version_flag};
+static const struct mr_flag *const common_flags[] = {
+    &config_flag, &environment_flag, &set_flag, &check_flag, &help_flag, &version_flag};
 
 /* The program's own flags and then the common ones. NULL after the last. */
 static const struct mr_flag *flag_at(const struct mr_program *program, size_t position)
@@ -121,7 +37,7 @@ static const char *undashed(const char *name)
     return name + strspn(name, "-");
 }
 
-static void print_help(const struct setup *setup)
+static void print_help(const struct mr_setup *setup)
 {
     const struct mr_program *program = setup->program;
     printf("%s\n\nFlags:\n", program->usage);
@@ -142,7 +58,7 @@ struct argument {
 };
 
 /* Takes --name VALUE or --name=VALUE from the NULL-terminated words. */
-static int take_argument(const struct setup *setup, char ***words, struct argument *out,
+static int take_argument(const struct mr_setup *setup, char ***words, struct argument *out,
                          struct mr_err *err)
 {
     const char *word = *(*words)++, *equals = strchr(word, '=');
@@ -173,14 +89,35 @@ static int take_argument(const struct setup *setup, char ***words, struct argume
     return MR_OK;
 }
 
-static int apply_file(struct setup *setup, const struct argument *argument, struct mr_err *err)
+struct file {
+    struct mr_setup *setup;
+    const char *path;
+    int line;
+};
+
+static int apply_line(void *context, const char *key, const char *value, struct mr_err *err)
+{
+    const struct file *file = context;
+    return mr_setup_set(file->setup, key, value,
+                        mr_arena_printf(file->setup->arena, "%s:%d", file->path, file->line), err);
+}
+
+static int apply_file(struct mr_setup *setup, const struct argument *argument, struct mr_err *err)
 {
     if (argument->flag != &config_flag)
         return MR_OK;
-    return mr_properties_read(argument->value, setup->arena, set, setup, err);
+    struct file file = {setup, argument->value, 0};
+    setup->layer++;
+    return mr_properties_read_lines(file.path, setup->arena, &file.line, apply_line, &file, err);
 }
 
-static int apply_flag(struct setup *setup, const struct argument *argument, struct mr_err *err)
+static int apply_environment(struct mr_setup *setup, const struct argument *argument,
+                             struct mr_err *err)
+{
+    return argument->flag == &environment_flag ? mr_environment_read(setup, err) : MR_OK;
+}
+
+static int apply_flag(struct mr_setup *setup, const struct argument *argument, struct mr_err *err)
 {
     struct mr_words *values = argument->flag->values;
     if (values) {
@@ -189,17 +126,18 @@ static int apply_flag(struct setup *setup, const struct argument *argument, stru
             mr_words_add(values, *word, setup->arena);
     }
     if (argument->flag->setting)
-        return set(setup, argument->flag->setting, argument->value, err);
+        return mr_setup_set(setup, argument->flag->setting, argument->value, NULL, err);
     if (argument->flag != &set_flag)
         return MR_OK;
     const char *pair = argument->value, *equals = strchr(pair, '=');
     if (!equals)
         return mr_err_set(err, MR_ERR_INVALID_ARGUMENT, "--set takes KEY=VALUE, not \"%.100s\"",
                           pair);
-    return set(setup, mr_arena_copy(setup->arena, pair, (size_t)(equals - pair)), equals + 1, err);
+    return mr_setup_set(setup, mr_arena_copy(setup->arena, pair, (size_t)(equals - pair)),
+                        equals + 1, NULL, err);
 }
 
-static int answer_question(struct setup *setup, const struct argument *argument,
+static int answer_question(struct mr_setup *setup, const struct argument *argument,
                            MR_UNUSED struct mr_err *err)
 {
     if (argument->flag == &help_flag)
@@ -211,46 +149,49 @@ static int answer_question(struct setup *setup, const struct argument *argument,
     exit(fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE);
 }
 
-static int read_arguments(struct setup *setup, char **argv, struct mr_err *err)
+static int read_arguments(struct mr_setup *setup, char **argv, bool *only_checks,
+                          struct mr_err *err)
 {
-    static int (*const passes[])(struct setup *, const struct argument *,
-                                 struct mr_err *) = {answer_question, apply_file, apply_flag};
+    static int (*const passes[])(struct mr_setup *, const struct argument *, struct mr_err *) = {
+        answer_question, apply_file, apply_environment, apply_flag};
+    bool uses_environment = false;
     for (size_t i = 0; i < MR_COUNT(passes); i++) {
-        memset(setup->durations_given, 0, sizeof setup->durations_given);
+        setup->layer++;
         for (char **words = argv + 1; *words;) {
             struct argument argument;
             if (take_argument(setup, &words, &argument, err) != MR_OK ||
                 passes[i](setup, &argument, err) != MR_OK)
                 return mr_err_failed(err);
+            uses_environment |= argument.flag == &environment_flag;
+            *only_checks |= argument.flag == &check_flag;
         }
     }
-    int rc = mr_kafka_listeners_check(setup->listeners, setup->protocols, err);
-    if (rc == MR_OK)
-        rc = mr_kafka_listeners_check(setup->advertised_listeners, setup->protocols, err);
-    return rc;
+    return uses_environment ? mr_environment_finish(setup, err) : MR_OK;
 }
 
-void mr_program_configure(const struct mr_program *program, int argc, char **argv,
-                          struct mr_arena *arena)
+void mr_program_configure(const struct mr_program *program, char **argv, struct mr_arena *arena)
 {
-    struct setup setup = {program,         arena,
-                          .listeners = "", .advertised_listeners = "",
-                          .protocols = "", .ignored = " "};
-    for (size_t i = 0; program->groups[i].options; i++) {
-        const struct mr_settings_group *group = &program->groups[i];
-        MR_ASSERT(i < MAX_GROUPS);
-        mr_options_init(group->options, group->config);
-        setup.tables[i] =
-            group->by_alias ? mr_options_by_alias(group->options, arena) : group->options;
-    }
+    struct mr_setup setup;
+    mr_setup_init(&setup, program, arena);
+    struct mr_address listen;
     struct mr_err err;
-    if (argc > 1 && read_arguments(&setup, argv, &err) != MR_OK) {
+    bool only_checks = false;
+    int rc = read_arguments(&setup, argv, &only_checks, &err);
+    if (rc == MR_OK && (rc = program->check(program->groups[0].config, &listen, &err)) != MR_OK)
+        mr_setup_locate(&setup, &err);
+    if (rc != MR_OK) {
         mr_error("%s", err.message);
         exit(BAD_USAGE);
     }
     if (setup.ignored[1])
         mr_info("ignored settings of Kafka's that mean nothing here:%.*s",
                 (int)strlen(setup.ignored) - 1, setup.ignored);
+    if (only_checks) {
+        if (mr_address_is_wildcard(&listen))
+            snprintf(listen.host, sizeof listen.host, "127.0.0.1");
+        puts(mr_address_text(&listen).text);
+        exit(fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE);
+    }
 }
 
 struct run {

@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "common/net/address.h"
+#include "common/net/interfaces.h"
 
 enum { DEFAULT_PORT = 2181 };
 
@@ -72,4 +72,34 @@ int mr_zk_address_resolve(const char *address, struct mr_buf *out, struct mr_err
         return mr_err_set(err, MR_ERR_NETWORK_EXCEPTION, "%s", err->message);
     out->data[out->len - 1] = '\0';
     return MR_OK;
+}
+
+int mr_zk_address_check(const char *address, struct mr_err *err)
+{
+    char *chroot;
+    if (mr_zk_address_parse(address, &chroot, err) != MR_OK)
+        return mr_err_wrap(err, "zookeeper.connect");
+    free(chroot);
+    return MR_OK;
+}
+
+void mr_zk_find_own_host(const char *address, bool needs_v4, struct mr_address *own)
+{
+    struct mr_ip v4 = {""}, v6 = {""};
+    struct mr_err err;
+    for (struct mr_address server; address && !*v4.text && next_server(&address, &server, &err);) {
+        struct addrinfo *list;
+        if (mr_address_resolve(&server, &list, &err) != MR_OK)
+            continue;
+        for (const struct addrinfo *one = list; one; one = one->ai_next) {
+            struct mr_ip *ip = one->ai_family == AF_INET ? &v4 : &v6;
+            if (!*ip->text)
+                *ip = mr_interfaces_route(one);
+        }
+        freeaddrinfo(list);
+    }
+    if (*v4.text || (*v6.text && !needs_v4))
+        snprintf(own->host, sizeof own->host, "%s", *v4.text ? v4.text : v6.text);
+    else
+        mr_interfaces_guess_host(own);
 }

@@ -17,6 +17,10 @@ TESTS += %D%/unit
 	%D%/record_test.c %D%/replica_test.c \
 	%D%/leaders_test.c %D%/placement_test.c \
 	%D%/admin_test.c %D%/controller_test.c %D%/world.c %D%/world.h \
-	%D%/file_store_test.c %D%/link_test.c %D%/program_test.c \
+	%D%/file_store_test.c %D%/link_test.c %D%/program_test.c %D%/resources_test.c \
 	%D%/options_test.c
 endif
+
+# For the system test that compares it with Java.
+noinst_PROGRAMS += %D%/print_properties
+%C%_print_properties_LDADD = common/libcommon.la

@@ -9,6 +9,12 @@
 #include "controller/config.h"
 #include "tests/unit/unit.h"
 
+static int check_nothing(MR_UNUSED void *config, MR_UNUSED struct mr_address *listen,
+                         MR_UNUSED struct mr_err *err)
+{
+    return MR_OK;
+}
+
 /* In a child, which prints some settings unless it exits first. */
 static void configure(char **argv)
 {
@@ -18,12 +24,10 @@ static void configure(char **argv)
     const struct mr_settings_group groups[] = {{"Server", mr_controller_options, &server, false},
                                                {"Topics", mr_topic_options, &topic, true},
                                                {0}};
-    int argc = 0;
-    while (argv[argc])
-        argc++;
     struct mr_arena arena = {0};
-    mr_program_configure(&(struct mr_program){"p", "Usage", flags, groups}, argc, argv, &arena);
-    dprintf(STDOUT_FILENO, "[%s] %" PRId64 "\n", server.listeners, topic.retention_ms);
+    mr_program_configure(&(struct mr_program){"p", "Usage", flags, groups, .check = check_nothing},
+                         argv, &arena);
+    dprintf(STDOUT_FILENO, "[%s] %" PRId64 "\n", server.listeners.listeners, topic.retention_ms);
     _exit(0);
 }
 
@@ -43,10 +47,8 @@ static const struct {
     {"num.io.threads=8\ngroup.max.size=1\nnum.io.threads=9", "--config f", 0,
      "here: num.io.threads group.max.size\n"},
     {"security.inter.broker.protocol=PLAINTEXT\nssl.client.auth=none", "--config f", 0, "ignored"},
-    {"listeners=A://:1\nlistener.security.protocol.map=AB:SSL,A:PLAINTEXT", "--config f", 0, "[A:"},
-    {"listeners=A://:1,B://:2\nlistener.security.protocol.map=A:PLAINTEXT, B:SASL_SSL",
-     "--config f", 2, "listener B asks for TLS"},
-    {"", "--listen SSL://:1", 2, "listener SSL asks for TLS"},
+    {"log.retention.huors=1", "--config f", 2, "the nearest is log.retention.hours"},
+    {"replica.fetch.max.byte=1", "--config f", 2, "the nearest is replica.fetch.max.bytes"},
     {"\nssl.keystore.location=x", "--config f", 2, "f:2: ssl.keystore.location is a security"},
     {"", "--set security.inter.broker.protocol=SSL", 2, "cannot honour"},
     {"", "--set segment.bytes=4096", 2, "the nearest is log.segment.bytes"},
