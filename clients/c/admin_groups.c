@@ -36,7 +36,8 @@ const struct mr_group_list *mr_admin_list_groups(mr_admin *admin, struct mr_err 
     struct gathering all = {0};
     struct mr_group_list *list = mr_result_with_arena(sizeof *list, &all.arena);
     Mr__ListGroupsRequest request = MR__LIST_GROUPS_REQUEST__INIT;
-    struct mr_question question = {MR_API_OF(LIST_GROUPS), &request, 0, judge_list, &all};
+    struct mr_question question = {MR_API_OF(LIST_GROUPS), &request, 0, judge_list,
+                                   .context = &all};
     int rc = mr_ask_every_broker(admin, question, &all.count, err);
     list->count = all.count;
     list->groups = mr_keep_by_name(all.arena, all.groups, &list->count, sizeof *all.groups);

@@ -50,7 +50,8 @@ const struct mr_transaction_list *mr_admin_list_transactions(mr_admin *admin,
     Mr__ListTransactionsRequest request = MR__LIST_TRANSACTIONS_REQUEST__INIT;
     request.producer_ids = (int64_t *)producer_ids;
     request.n_producer_ids = count;
-    struct mr_question question = {MR_API_OF(LIST_TRANSACTIONS), &request, 0, judge_list, &all};
+    struct mr_question question = {MR_API_OF(LIST_TRANSACTIONS), &request, 0, judge_list,
+                                   .context = &all};
     int rc = mr_ask_every_broker(admin, question, &all.count, err);
     list->count = all.count;
     list->transactions =

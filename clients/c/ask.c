@@ -14,13 +14,28 @@ struct waiter {
     sem_t done;
 };
 
+static void learn(const struct waiter *waiter, const void *body)
+{
+    const Mr__Coordinator *coordinator;
+    if (waiter->errand.api == MR_API_OF(METADATA)) {
+        Mr__MetadataResponse news = *(const Mr__MetadataResponse *)body;
+        if (((Mr__MetadataRequest *)waiter->errand.body)
+                ->all_topics) /* Or it would watch them all. */
+            news.n_topics = 0;
+        mr_cluster_learn(waiter->client, &news);
+    } else if (waiter->errand.api == MR_API_OF(FIND_COORDINATOR) &&
+               (coordinator = mr_coordinator_in(body, &(struct mr_err){0}))) {
+        mr_cluster_learn_coordinator(waiter->client, coordinator);
+    }
+}
+
 static void on_reply(void *context, struct mr_response *response, const struct mr_err *err)
 {
     struct waiter *waiter = context;
     if (!response)
         *waiter->err = *err;
-    else if (waiter->errand.api == MR_API_OF(METADATA))
-        mr_cluster_learn(waiter->client, response->body);
+    else
+        learn(waiter, response->body);
     waiter->response = response;
     sem_post(&waiter->done);
 }
@@ -38,8 +53,8 @@ static void start(struct mr_task *task)
     sem_post(&waiter->done);
 }
 
-struct mr_response *mr_ask_once(struct mr_client *client, const struct mr_question *question,
-                                int64_t deadline_ms, struct mr_err *err)
+static struct mr_response *ask_broker(struct mr_client *client, const struct mr_question *question,
+                                      int64_t deadline_ms, struct mr_err *err)
 {
     int64_t limit_ms = mr_deadline_ms(client->config.client.request_timeout_ms);
     deadline_ms = MR_MAX(deadline_ms, mr_deadline_ms(SHORTEST_TRY_MS));
@@ -57,6 +72,64 @@ struct mr_response *mr_ask_once(struct mr_client *client, const struct mr_questi
         return NULL;
     }
     return waiter.response;
+}
+
+const Mr__Coordinator *mr_coordinator_in(const Mr__FindCoordinatorResponse *response,
+                                         struct mr_err *err)
+{
+    const Mr__Coordinator *found = response->n_coordinators == 1 ? response->coordinators[0] : NULL;
+    if (found && !found->error)
+        return found;
+    if (found)
+        mr_err_from_reply(err, found->error, found->error_message);
+    else
+        mr_err_strange_reply(err);
+    return NULL;
+}
+
+bool mr_coordinator_may_have_moved(int code)
+{
+    return code == MR_ERR_NOT_COORDINATOR || code == MR_ERR_COORDINATOR_NOT_AVAILABLE ||
+           code == MR_ERR_NETWORK_EXCEPTION || code == MR_ERR_REQUEST_TIMED_OUT;
+}
+
+static int judge_coordinator(void *broker_id, void *body, struct mr_err *err)
+{
+    const Mr__Coordinator *found = mr_coordinator_in(body, err);
+    if (!found)
+        return mr_err_wrap(err, "find the coordinator");
+    *(int32_t *)broker_id = found->broker_id;
+    return MR_OK;
+}
+
+struct mr_response *mr_ask_once(struct mr_client *client, const struct mr_question *question,
+                                int64_t deadline_ms, struct mr_err *err)
+{
+    if (question->broker_id >= MR_ANY_BROKER)
+        return ask_broker(client, question, deadline_ms, err);
+    Mr__FindCoordinatorRequest request = MR__FIND_COORDINATOR_REQUEST__INIT;
+    request.key_type = question->broker_id == MR_TXN_COORDINATOR;
+    request.keys = (char **)&question->key;
+    request.n_keys = 1;
+    struct mr_known_coordinator *known = &client->coordinators[request.key_type];
+    if (!known->key || strcmp(known->key, question->key) != 0) {
+        struct mr_question search = {MR_API_OF(FIND_COORDINATOR), &request, MR_ANY_BROKER,
+                                     judge_coordinator, .context = &known->broker_id};
+        struct mr_response *found = ask_broker(client, &search, deadline_ms, err);
+        if (!found)
+            return NULL;
+        mr_response_free(found);
+        free(known->key);
+        known->key = mr_strdup(question->key);
+    }
+    struct mr_question aimed = *question;
+    aimed.broker_id = known->broker_id;
+    struct mr_response *response = ask_broker(client, &aimed, deadline_ms, err);
+    if (!response && mr_coordinator_may_have_moved(err->code)) {
+        free(known->key);
+        known->key = NULL;
+    }
+    return response;
 }
 
 bool mr_ask_may_retry(struct mr_client *client, struct mr_backoff *backoff, int64_t deadline_ms,
@@ -116,6 +189,15 @@ struct mr_response *mr_ask(struct mr_client *client, const struct mr_question *q
     return response;
 }
 
+int mr_ask_only(struct mr_client *client, const struct mr_question *question, struct mr_err *err)
+{
+    struct mr_response *response =
+        mr_ask(client, question, client->config.client.api_timeout_ms, err);
+    int rc = response ? MR_OK : mr_err_failed(err);
+    mr_response_free(response);
+    return rc;
+}
+
 /* Kafka calls a topic unknown while it creates it, so that is believed only after *context. */
 static int judge_topic(void *context, void *body, struct mr_err *err)
 {
@@ -150,7 +232,7 @@ struct mr_response *mr_ask_topic(struct mr_client *client, const char *name, boo
     bool slow = create && client->config.client.protocol == MR_PROTOCOL_KAFKA;
     int64_t known_by_ms = slow ? mr_deadline_ms(KAFKA_CREATION_MS) : 0;
     struct mr_question question = {MR_API_OF(METADATA), &request, MR_ANY_BROKER, judge_topic,
-                                   &known_by_ms};
+                                   .context = &known_by_ms};
     return mr_ask(client, &question, timeout_ms, err);
 }
 
@@ -189,6 +271,7 @@ static int ask_leader(struct mr_client *client, struct search *search, int32_t l
     struct mr_arena arena = {0};
     Mr__ListOffsetsRequest *request = MR_MESSAGE(&arena, list_offsets_request);
     Mr__OffsetsTopic *topic = *MR_REPEAT(&arena, request, topics, offsets_topic, 1);
+    request->read_committed = client->read_committed;
     topic->name = (char *)search->topic;
     MR_REPEAT(&arena, topic, partitions, offsets_partition, (size_t)search->count);
     topic->n_partitions = 0;
@@ -200,7 +283,8 @@ static int ask_leader(struct mr_client *client, struct search *search, int32_t l
         /* The end comes first. Were it asked for last, records could slip in before it. */
         partition->timestamp_ms = MR_MIN(search->timestamp_ms, MR_OFFSET_END);
     }
-    struct mr_question question = {MR_API_OF(LIST_OFFSETS), request, leader, judge_offsets, search};
+    struct mr_question question = {MR_API_OF(LIST_OFFSETS), request, leader, judge_offsets,
+                                   .context = search};
     struct mr_response *response = mr_ask_once(client, &question, deadline_ms, err);
     if (response && search->timestamp_ms >= 0) {
         mr_response_free(response);

@@ -1,31 +1,5 @@
 #include "clients/c/ask.h"
-#include "clients/c/consumer.h"
-
-struct mr_feed *mr_feed_get(mr_consumer *consumer, struct mr_topic *topic, int32_t index)
-{
-    struct mr_feed *feed = topic->slots[index];
-    if (feed)
-        return feed;
-    feed = topic->slots[index] = MR_NEW(struct mr_feed);
-    *feed = (struct mr_feed){
-        topic, index, .topic_id = topic->id, .fresh = true, .start_offset = -1, .end_offset = -1};
-    TAILQ_INSERT_TAIL(&consumer->feeds, feed, link);
-    return feed;
-}
-
-static void restart(mr_consumer *consumer, struct mr_feed *feed, int64_t offset)
-{
-    feed->generation++;
-    feed->position = feed->fetch_offset = offset;
-    feed->topic_id = feed->topic->id;
-    feed->fresh = true;
-    feed->stopped = false;
-    feed->fetch = NULL;
-    if (feed->follower) /* Only the leader knows where the end is. */
-        feed->detour_until_ms = 0;
-    if (consumer->piece && consumer->piece->feed == feed)
-        consumer->batch = NULL;
-}
+#include "clients/c/seat.h"
 
 /* Partitions of one topic. */
 struct range {
@@ -66,15 +40,16 @@ static int find_added(mr_consumer *consumer, const char *name, int32_t partition
     struct mr_topic *topic = name ? mr_cluster_topic(&consumer->client, name) : NULL;
     bool all = partition == MR_ALL_PARTITIONS, found = false;
     *range = (struct range){topic, all ? 0 : partition, all && topic ? topic->partition_count : 1};
-    if (topic && range->first >= 0 && range->first < topic->slot_count)
-        for (int32_t i = 0; i < range->count; i++)
-            found |= topic->slots[range->first + i] != NULL;
+    for (int32_t i = 0; i < range->count; i++)
+        found |= mr_feed_is_users(mr_feed_find(topic, range->first + i));
     pthread_mutex_unlock(&consumer->client.lock);
     if (!found)
         return mr_err_set(err, MR_ERR_INVALID_ARGUMENT,
-                          "the consumer does not read partition %d of \"%.250s\"; subscribe to the "
-                          "topic or assign the partition first",
-                          range->first, name ? name : "");
+                          "the consumer does not read partition %d of \"%.250s\"; %s", range->first,
+                          name ? name : "",
+                          mr_seat_is_subscribed(consumer->seat)
+                              ? "wait until the group assigns it"
+                              : "subscribe to the topic or assign the partition first");
     return MR_OK;
 }
 
@@ -92,10 +67,14 @@ static int place(mr_consumer *consumer, struct range range, enum placing placing
     }
     pthread_mutex_lock(&consumer->client.lock);
     for (int32_t i = 0; i < range.count; i++) {
-        bool added = range.topic->slots[range.first + i] != NULL;
-        if (placing == ADD_OR_MOVE || added == (placing == MOVE_ADDED))
-            restart(consumer, mr_feed_get(consumer, range.topic, range.first + i),
-                    offset < 0 ? offsets[i] : offset);
+        bool added = mr_feed_is_users(mr_feed_find(range.topic, range.first + i));
+        if (placing != ADD_OR_MOVE && added != (placing == MOVE_ADDED))
+            continue;
+        struct mr_feed *feed = mr_feed_get(consumer, range.topic, range.first + i);
+        bool is_untouched = !added || feed->position == feed->start_at;
+        mr_feed_restart(consumer, feed, offset < 0 ? offsets[i] : offset);
+        if (is_untouched)
+            feed->start_at = feed->position;
     }
     if (placing == SUBSCRIBE) {
         ((struct mr_interest *)range.topic->state)->subscribed = true;
@@ -112,13 +91,32 @@ int mr_consumer_subscribe(mr_consumer *consumer, const char *topic, struct mr_er
     struct range all;
     if (look_up(consumer, topic, &all, err) != MR_OK)
         return err->code;
+    if (consumer->seat)
+        return mr_seat_subscribe(consumer, all.topic, err);
     int64_t start = mr_consumer_reset_point(consumer);
     return place(consumer, all, SUBSCRIBE, start, start, err);
+}
+
+int mr_consumer_unsubscribe(mr_consumer *consumer, struct mr_err *err)
+{
+    if (consumer->seat)
+        return mr_seat_leave(consumer, err);
+    pthread_mutex_lock(&consumer->client.lock);
+    for (struct mr_feed *feed; (feed = TAILQ_FIRST(&consumer->feeds));) {
+        ((struct mr_interest *)feed->topic->state)->subscribed = false;
+        mr_feed_abandon(consumer, feed);
+        mr_feed_drop(consumer, feed);
+    }
+    pthread_mutex_unlock(&consumer->client.lock);
+    return MR_OK;
 }
 
 int mr_consumer_assign(mr_consumer *consumer, const char *topic, int32_t partition, int64_t offset,
                        struct mr_err *err)
 {
+    if (mr_seat_is_subscribed(consumer->seat))
+        return mr_err_set(err, MR_ERR_INVALID_ARGUMENT,
+                          "a member of a group cannot pick its partitions; unsubscribe first");
     struct range all = recall(consumer, topic);
     if ((partition < 0 || partition >= all.count) && look_up(consumer, topic, &all, err) != MR_OK)
         return err->code;
@@ -155,9 +153,9 @@ static int set_paused(mr_consumer *consumer, const char *topic, int32_t partitio
     pthread_mutex_lock(&consumer->client.lock);
     for (int32_t i = 0; i < range.count; i++) {
         struct mr_feed *feed = range.topic->slots[range.first + i];
-        if (feed && (feed->paused != paused || feed->stopped)) {
+        if (mr_feed_is_users(feed) && (feed->paused != paused || feed->stopped)) {
             feed->paused = paused;
-            restart(consumer, feed, feed->position);
+            mr_feed_restart(consumer, feed, feed->position);
         }
     }
     pthread_mutex_unlock(&consumer->client.lock);
@@ -188,9 +186,52 @@ int mr_consumer_position(mr_consumer *consumer, const char *topic, int32_t parti
     pthread_mutex_lock(&consumer->client.lock);
     const struct mr_feed *feed = range.topic->slots[partition];
     *position = (struct mr_position){feed->position,       feed->start_offset, feed->end_offset,
-                                     mr_feed_at_end(feed), feed->paused,       .missed = 0};
+                                     mr_feed_at_end(feed), feed->paused,       feed->missed};
     pthread_mutex_unlock(&consumer->client.lock);
     return MR_OK;
+}
+
+const struct mr_offset *mr_consumer_assignment(mr_consumer *consumer, size_t *count)
+{
+    *count = 0;
+    pthread_mutex_lock(&consumer->client.lock);
+    for (const struct mr_topic *topic = consumer->client.topics; topic; topic = topic->hh.next) {
+        for (int32_t i = 0; i < topic->slot_count; i++) {
+            const struct mr_feed *feed = topic->slots[i];
+            if (mr_feed_is_users(feed))
+                MR_PUSH(consumer->assignment, *count,
+                        (struct mr_offset){topic->name, i, feed->position});
+        }
+    }
+    pthread_mutex_unlock(&consumer->client.lock);
+    return consumer->assignment;
+}
+
+/* What is left after a deletion is read whatever the policy, or more would be lost than must be. */
+int mr_feed_recover(mr_consumer *consumer, struct mr_feed *feed, struct mr_err *err)
+{
+    struct range one = {feed->topic, feed->index, 1};
+    const char *name = feed->topic->name;
+    int64_t from = feed->position, start, point = mr_consumer_reset_point(consumer);
+    if (consumer->config->reset == MR_RESET_NONE)
+        return err->code;
+    int rc =
+        mr_ask_offsets(&consumer->client, name, one.first, 1, MR_OFFSET_BEGINNING, &start, err);
+    if (rc == MR_OK)
+        rc = place(consumer, one, MOVE_ADDED, from < start ? start : point, point, err);
+    if (rc != MR_OK && mr_code_is_retriable(rc)) /* The next fetch brings it back here. */
+        place(consumer, one, MOVE_ADDED, from, 0, err);
+    if (rc != MR_OK || from >= start)
+        return rc;
+    pthread_mutex_lock(&consumer->client.lock);
+    feed->missed += start - from;
+    pthread_mutex_unlock(&consumer->client.lock);
+    return mr_err_set(err, MR_ERR_RECORDS_MISSED,
+                      "%" PRId64 " record%s of %s-%d (offsets %" PRId64 " to %" PRId64
+                      ") %s deleted before being read; reading goes on at %" PRId64
+                      ". Keep up, or raise the topic's retention",
+                      start - from, start - from == 1 ? "" : "s", name, one.first, from, start - 1,
+                      start - from == 1 ? "was" : "were", start);
 }
 
 int mr_consumer_partition_count(mr_consumer *consumer, const char *topic, int32_t *count,

@@ -71,6 +71,8 @@ int mr_client_open(struct mr_client *client, const char *options, const struct m
         return mr_err_failed(err);
     }
     client->role = role;
+    client->read_committed =
+        client->config.names_isolation && client->config.consumer.isolation == MR_READ_COMMITTED;
     client->loop =
         mr_loop_new(client->config.producer.linger_ms ? MR_TIMERS_PRECISE : MR_TIMERS_COARSE);
     client->resolvers = mr_pool_new(MAX_RESOLVERS);
@@ -103,5 +105,7 @@ void mr_client_free(struct mr_client *client)
     mr_pool_free(client->resolvers);
     mr_loop_free(client->loop);
     mr_cluster_free(client);
+    for (size_t i = 0; i < MR_COUNT(client->coordinators); i++)
+        free(client->coordinators[i].key);
     mr_arena_free(&client->config.arena);
 }

@@ -45,6 +45,11 @@ struct mr_topic {
     UT_hash_handle hh;
 };
 
+struct mr_known_coordinator {
+    char *key; /* Or NULL. */
+    int32_t broker_id;
+};
+
 /* How a producer or a consumer fills in the client. */
 struct mr_client_role {
     void (*pump)(struct mr_client *client); /* Does whatever has become possible. */
@@ -69,7 +74,9 @@ struct mr_client {
     size_t broker_count, seed_count;
     size_t asked; /* The index of the broker that takes requests which any could. */
     struct mr_topic *topics;
-    atomic_bool reached; /* A broker has answered. */
+    bool read_committed; /* A partition ends at its first open transaction. */
+    struct mr_known_coordinator coordinators[2]; /* The last asked of each kind. The user's. */
+    atomic_bool reached;                         /* A broker has answered. */
 
     bool create_topics, creating, refreshing, refresh_soon;
     size_t refreshed; /* The index of the broker that was last asked for news. */

@@ -39,6 +39,14 @@ static void learn_broker(struct mr_client *client, const Mr__Broker *news)
     broker->is_listed = true;
 }
 
+void mr_cluster_learn_coordinator(struct mr_client *client, const Mr__Coordinator *news)
+{
+    pthread_mutex_lock(&client->lock);
+    learn_broker(client,
+                 &(Mr__Broker){.id = news->broker_id, .host = news->host, .port = news->port});
+    pthread_mutex_unlock(&client->lock);
+}
+
 /* A broker that has yet to hear of an election must not send us back to the old leader. */
 static void learn_leader(struct mr_client *client, struct mr_leader *leader,
                          const Mr__MetadataPartition *news)

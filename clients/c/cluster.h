@@ -3,7 +3,7 @@
 
 #include "clients/c/refresh.h"
 
-enum { MR_ANY_BROKER = -1 };
+enum { MR_ANY_BROKER = -1, MR_GROUP_COORDINATOR = -2, MR_TXN_COORDINATOR = -3 };
 
 void mr_cluster_init(struct mr_client *client, const struct mr_address *seeds);
 void mr_cluster_free(struct mr_client *client);
@@ -21,6 +21,7 @@ static inline struct mr_broker *mr_topic_leader(const struct mr_topic *topic, in
 
 /* Also gives up on overdue requests to brokers that have left or lost a partition. */
 void mr_cluster_learn(struct mr_client *client, const Mr__MetadataResponse *metadata);
+void mr_cluster_learn_coordinator(struct mr_client *client, const Mr__Coordinator *news);
 /* The channel for a partition's records. If there is none, sets about getting one. */
 struct mr_channel *mr_cluster_route(struct mr_client *client, struct mr_topic *topic,
                                     int32_t partition);

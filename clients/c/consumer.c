@@ -1,34 +1,58 @@
-#include "clients/c/consumer.h"
-
+#include "clients/c/seat.h"
 #include "common/record/check.h"
+
+static int64_t pump_seat(mr_consumer *consumer)
+{
+    pthread_mutex_lock(&consumer->client.lock);
+    int64_t now_ms = mr_now_ms();
+    /* In this order, what one settles the next can tell the coordinator. */
+    int64_t commit_ms = mr_commits_pump(consumer, now_ms);
+    int64_t claim_ms = mr_claims_pump(consumer, now_ms);
+    int64_t alarm_ms = mr_heartbeat_pump(consumer, now_ms);
+    if (consumer->seat->retry_at_ms > now_ms)
+        alarm_ms = MR_MIN(alarm_ms, consumer->seat->retry_at_ms);
+    pthread_mutex_unlock(&consumer->client.lock);
+    pthread_cond_broadcast(&consumer->seat->progress);
+    return MR_MIN(alarm_ms, MR_MIN(commit_ms, claim_ms));
+}
+
+static void pump(struct mr_client *client)
+{
+    mr_consumer *consumer = MR_CONTAINER(client, mr_consumer, client);
+    int64_t seat_ms = consumer->seat ? pump_seat(consumer) : INT64_MAX;
+    int64_t fetch_ms = mr_fetcher_pump(consumer);
+    mr_client_set_alarm(client, MR_MIN(seat_ms, fetch_ms));
+}
 
 mr_consumer *mr_consumer_open(const char *options, struct mr_err *err)
 {
-    static const struct mr_client_role role = {mr_fetcher_pump, mr_fetcher_on_topic};
+    static const struct mr_client_role role = {pump, mr_fetcher_on_topic};
     mr_consumer *consumer = MR_NEW(mr_consumer);
     if (mr_client_open(&consumer->client, options, &role, err) != MR_OK) {
         free(consumer);
         return NULL;
     }
     consumer->config = &consumer->client.config.consumer;
+    consumer->client.read_committed = consumer->config->isolation == MR_READ_COMMITTED;
     sem_init(&consumer->news, 0, 0);
     TAILQ_INIT(&consumer->feeds);
     TAILQ_INIT(&consumer->hauls);
-    if (!consumer->config->group_id)
-        return consumer;
-    mr_consumer_close(consumer);
-    mr_err_format(err, MR_ERR_INVALID_CONFIG,
-                  "consumer groups are not supported yet; leave group.id out, and a subscription "
-                  "reads all of its topic's partitions");
-    return NULL;
+    if (consumer->config->group_id)
+        mr_seat_open(consumer);
+    return consumer;
 }
 
 void mr_consumer_close(mr_consumer *consumer)
 {
     if (!consumer)
         return;
+    mr_consumer_unsubscribe(consumer, &(struct mr_err){0});
     mr_client_stop(&consumer->client);
+    if (consumer->seat)
+        mr_link_reset(&consumer->seat->link);
     mr_client_free(&consumer->client);
+    mr_seat_free(consumer->seat);
+    free(consumer->assignment);
     for (struct mr_haul *haul = TAILQ_FIRST(&consumer->hauls), *next; haul; haul = next) {
         next = TAILQ_NEXT(haul, link);
         mr_haul_free(haul);
@@ -51,10 +75,12 @@ static bool all_at_end(const mr_consumer *consumer)
 {
     const struct mr_feed *feed;
     TAILQ_FOREACH(feed, &consumer->feeds, link)
-        if (!feed->paused && !mr_feed_at_end(feed) &&
-            !(feed->stopped && !consumer->batch && TAILQ_EMPTY(&consumer->hauls)))
+        if (feed->tenure < MR_TENURE_READING ||
+            (feed->tenure == MR_TENURE_READING && !feed->paused && !mr_feed_at_end(feed) &&
+             !(feed->stopped && !consumer->batch && TAILQ_EMPTY(&consumer->hauls))))
             return false;
-    return true;
+    return !mr_seat_is_subscribed(consumer->seat) ||
+           (!TAILQ_EMPTY(&consumer->feeds) && !consumer->seat->is_naming);
 }
 
 bool mr_consumer_at_end(mr_consumer *consumer)
@@ -65,7 +91,25 @@ bool mr_consumer_at_end(mr_consumer *consumer)
     return at_end;
 }
 
-/* Gives back the haul that was read, and takes the next. False if none comes in time. */
+bool mr_consumer_sleep(mr_consumer *consumer, int64_t deadline_ms)
+{
+    if (mr_now_ms() >= deadline_ms || atomic_exchange(&consumer->woken, false))
+        return false;
+    consumer->waiting = true;
+    if (consumer->seat)
+        consumer->seat->seen_ms = INT64_MAX;
+    pthread_mutex_unlock(&consumer->client.lock);
+    struct timespec until = mr_timespec(deadline_ms);
+    sem_clockwait(&consumer->news, CLOCK_MONOTONIC, &until);
+    pthread_mutex_lock(&consumer->client.lock);
+    consumer->waiting = false;
+    if (consumer->seat)
+        consumer->seat->seen_ms = mr_now_ms();
+    return true;
+}
+
+/* Gives back the haul that was read, and takes the next. False if neither that nor news of the
+ * group comes in time. */
 static bool next_haul(mr_consumer *consumer, int64_t deadline_ms)
 {
     struct mr_client *client = &consumer->client;
@@ -78,23 +122,21 @@ static bool next_haul(mr_consumer *consumer, int64_t deadline_ms)
     if ((source && source->held-- == MR_MAX_HELD_FETCHES) || !consumer->started)
         mr_client_poke(client);
     consumer->started = true;
-    while (TAILQ_EMPTY(&consumer->hauls) && mr_now_ms() < deadline_ms &&
+    const struct mr_seat *seat = consumer->seat;
+    if (seat && TAILQ_EMPTY(&consumer->hauls))
+        mr_commits_note_progress(consumer);
+    while (TAILQ_EMPTY(&consumer->hauls) && !(seat && seat->has_news) &&
            !(consumer->config->stop_at_end && all_at_end(consumer)) &&
-           !atomic_exchange(&consumer->woken, false)) {
-        consumer->waiting = true;
-        pthread_mutex_unlock(&client->lock);
-        struct timespec until = mr_timespec(deadline_ms);
-        sem_clockwait(&consumer->news, CLOCK_MONOTONIC, &until);
-        pthread_mutex_lock(&client->lock);
+           mr_consumer_sleep(consumer, deadline_ms)) {
     }
-    consumer->waiting = false;
+    bool has_news = seat && seat->has_news;
     consumer->haul = TAILQ_FIRST(&consumer->hauls);
     if (consumer->haul) {
         TAILQ_REMOVE(&consumer->hauls, consumer->haul, link);
         consumer->piece = consumer->haul->pieces;
     }
     pthread_mutex_unlock(&client->lock);
-    return consumer->haul;
+    return consumer->haul || has_news;
 }
 
 static int fail(const struct mr_feed *feed, struct mr_err *err)
@@ -117,15 +159,13 @@ static int stop_at_damage(mr_consumer *consumer, struct mr_err *err)
 
 static int take_error(mr_consumer *consumer, struct mr_piece *piece, struct mr_err *err)
 {
-    const struct mr_feed *feed = piece->feed;
+    struct mr_feed *feed = piece->feed;
     *err = *piece->err;
     free(piece->err);
     piece->err = NULL;
-    if (err->code == MR_ERR_OFFSET_OUT_OF_RANGE && consumer->config->reset != MR_RESET_NONE &&
-        mr_consumer_seek(consumer, feed->topic->name, feed->index,
-                         mr_consumer_reset_point(consumer), err) == MR_OK)
-        return MR_OK;
-    return fail(feed, err);
+    fail(feed, err);
+    return err->code == MR_ERR_OFFSET_OUT_OF_RANGE ? mr_feed_recover(consumer, feed, err)
+                                                   : err->code;
 }
 
 /* Leaves batch NULL if there is nothing in it for the user. */
@@ -139,8 +179,12 @@ static int open_batch(mr_consumer *consumer, struct mr_piece *piece, struct mr_e
         return stop_at_damage(consumer, err);
     piece->batches.at += mr_batch_size(batch);
     struct mr_feed *feed = piece->feed;
-    if (mr_batch_has(batch, MR_BATCH_CONTROL)) {
+    if ((mr_batch_has(batch, MR_BATCH_TRANSACTIONAL) && mr_aborts_cover(&piece->aborts, batch)) ||
+        mr_batch_has(batch, MR_BATCH_CONTROL)) {
+        bool is_untouched = feed->position == feed->start_at;
         feed->position = MR_MAX(feed->position, mr_batch_next_offset(batch));
+        if (is_untouched)
+            feed->start_at = feed->position;
         return MR_OK;
     }
     if (mr_records_open(&consumer->records, &consumer->codecs, batch, err) != MR_OK)
@@ -157,7 +201,16 @@ static int open_batch(mr_consumer *consumer, struct mr_piece *piece, struct mr_e
     return MR_OK;
 }
 
-/* Closes the batch that was read, and opens the next. False on an error or at the deadline. */
+/* The clock is read only if it may come to waiting. */
+static int64_t deadline_of(int timeout_ms, int64_t *deadline_ms)
+{
+    if (!*deadline_ms)
+        *deadline_ms = mr_deadline_ms(timeout_ms);
+    return *deadline_ms;
+}
+
+/* Closes the batch that was read, and opens the next, unless the group needs attention first. False
+ * on an error or at the deadline. */
 static bool next_batch(mr_consumer *consumer, int timeout_ms, int64_t *deadline_ms,
                        struct mr_err *err)
 {
@@ -172,7 +225,8 @@ static bool next_batch(mr_consumer *consumer, int timeout_ms, int64_t *deadline_
         consumer->batch = NULL;
     }
     int rc = MR_OK;
-    while (rc == MR_OK && !consumer->batch) {
+    bool goes_on = true;
+    while (rc == MR_OK && goes_on && !consumer->batch) {
         struct mr_piece *piece = consumer->piece;
         bool current = piece && piece->generation == piece->feed->generation;
         if (current && piece->err) {
@@ -182,22 +236,24 @@ static bool next_batch(mr_consumer *consumer, int timeout_ms, int64_t *deadline_
         } else if (piece && piece + 1 < consumer->haul->pieces + consumer->haul->piece_count) {
             consumer->piece++;
         } else {
-            if (!*deadline_ms)
-                *deadline_ms = mr_deadline_ms(timeout_ms);
-            if (!next_haul(consumer, *deadline_ms))
+            goes_on = next_haul(consumer, deadline_of(timeout_ms, deadline_ms));
+            if (!consumer->haul)
                 break;
         }
     }
     err->code = rc;
     if (rc == MR_OK)
         err->message[0] = '\0';
-    return consumer->batch;
+    return rc == MR_OK && goes_on;
 }
 
 const struct mr_record *mr_consumer_next(mr_consumer *consumer, int timeout_ms, struct mr_err *err)
 {
-    int64_t deadline_ms = 0; /* The clock is read only if it comes to waiting. */
+    int64_t deadline_ms = 0;
     do {
+        if (consumer->seat && !MR_LIKELY(!mr_seat_needs_attention(consumer->seat)) &&
+            !mr_seat_attend(consumer, deadline_of(timeout_ms, &deadline_ms), err))
+            return NULL;
         for (struct mr_entry entry;
              consumer->batch && mr_records_next(&consumer->records, &entry);) {
             struct mr_feed *feed = consumer->piece->feed;

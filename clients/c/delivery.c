@@ -226,6 +226,13 @@ static void judge(mr_producer *producer, struct mr_lane *lane, int64_t now_ms,
 {
     for (;;) {
         struct mr_parcel *first = TAILQ_FIRST(&lane->outbox.parcels);
+        if (producer->is_discarding && first && !lane->outbox.in_flight &&
+            first->state == MR_PARCEL_READY) {
+            mr_err_format(&first->answer, MR_ERR_TRANSACTION_ABORTABLE,
+                          "its transaction will not commit");
+            finish(producer, first, finished);
+            continue;
+        }
         switch (mr_outbox_judge(&lane->outbox, producer->config,
                                 producer->client.config.client.retry_backoff_ms, now_ms)) {
         case MR_VERDICT_WAIT: return;
@@ -249,6 +256,8 @@ static void settle(mr_producer *producer, struct mr_parcels *finished)
                 producer->first_failure = parcel->answer;
             producer->unreported_failures += parcel->plain.count;
             producer->counts.failed += parcel->plain.count;
+            if (producer->stage == MR_STAGE_OPEN)
+                producer->stage = MR_STAGE_FAILED;
         }
         retire(producer, parcel);
     }
@@ -285,10 +294,15 @@ void mr_delivery_pump(struct mr_client *client)
     settle(producer, &finished);
     int64_t due_ms = collect(producer, now_ms);
     producer->alarm_covers_open = due_ms != INT64_MAX;
+    producer->is_discarding =
+        producer->stage == MR_STAGE_ABORTING || producer->stage == MR_STAGE_FAILED;
     pthread_mutex_unlock(&client->lock);
     if (progressed)
         pthread_cond_broadcast(&producer->progress);
-    mr_shipments_send(producer, now_ms);
+    if (!producer->is_discarding)
+        mr_shipments_send(producer, now_ms);
+    else if (!producer->busy && !TAILQ_EMPTY(&producer->active))
+        mr_client_poke(client);
     mr_client_set_alarm(client, next_alarm_ms(producer, now_ms, due_ms));
 }
 

@@ -1,4 +1,4 @@
-#include "clients/c/consumer.h"
+#include "clients/c/seat.h"
 
 enum { FOLLOWER_REST_MS = 5000 };
 
@@ -22,7 +22,7 @@ void mr_haul_free(struct mr_haul *haul)
     free(haul);
 }
 
-static void tell_user(mr_consumer *consumer)
+void mr_consumer_nudge(mr_consumer *consumer)
 {
     if (consumer->waiting)
         sem_post(&consumer->news);
@@ -36,10 +36,10 @@ static void queue_error(mr_consumer *consumer, struct mr_feed *feed, const struc
     *piece.err = *err;
     MR_PUSH(haul->pieces, haul->piece_count, piece);
     TAILQ_INSERT_TAIL(&consumer->hauls, haul, link);
-    tell_user(consumer);
+    mr_consumer_nudge(consumer);
 }
 
-static void stop(mr_consumer *consumer, struct mr_feed *feed, int code, const char *message)
+void mr_feed_stop(mr_consumer *consumer, struct mr_feed *feed, int code, const char *message)
 {
     struct mr_err err;
     mr_err_from_reply(&err, code, message);
@@ -51,20 +51,30 @@ static void stop(mr_consumer *consumer, struct mr_feed *feed, int code, const ch
 void mr_fetcher_on_topic(struct mr_client *client, struct mr_topic *topic)
 {
     mr_consumer *consumer = MR_CONTAINER(client, mr_consumer, client);
-    if (!topic->state)
-        topic->state = MR_NEW(struct mr_interest);
+    struct mr_interest *interest = topic->state;
+    if (!interest) {
+        interest = topic->state = MR_NEW(struct mr_interest);
+        interest->first_id = topic->id;
+        interest->first_count = topic->partition_count;
+    }
+    if (consumer->seat)
+        consumer->seat->has_claims = true;
     for (int32_t i = 0; i < topic->slot_count; i++) {
-        struct mr_feed *feed = topic->slots[i];
-        if (!feed && ((struct mr_interest *)topic->state)->subscribed && i < topic->partition_count)
+        struct mr_feed *feed = mr_feed_find(topic, i);
+        if (!topic->slots[i] && interest->subscribed && i < topic->partition_count)
             mr_feed_get(consumer, topic, i);
-        if (feed && !feed->stopped && (topic->missing || !mr_id_equal(&feed->topic_id, &topic->id)))
-            stop(consumer, feed, MR_ERR_UNKNOWN_TOPIC_OR_PARTITION, "the topic was deleted");
+        if (mr_feed_is_users(feed) && !feed->stopped &&
+            (topic->missing || !mr_id_equal(&feed->topic_id, &topic->id)))
+            mr_feed_stop(consumer, feed, MR_ERR_UNKNOWN_TOPIC_OR_PARTITION,
+                         "the topic was deleted");
     }
 }
 
 /* Keeps the whole batches, since a broker may cut the last one short, and moves past them. */
-static void take_batches(struct mr_haul *haul, struct mr_feed *feed, struct mr_slice records)
+static void take_batches(struct mr_haul *haul, struct mr_feed *feed,
+                         const Mr__FetchedPartition *result)
 {
+    struct mr_slice records = mr_records_slice(result->records);
     size_t whole = 0;
     while (records.len - whole >= MR_BATCH_PREFIX_BYTES) {
         const uint8_t *batch = records.data + whole;
@@ -77,7 +87,8 @@ static void take_batches(struct mr_haul *haul, struct mr_feed *feed, struct mr_s
         whole += mr_batch_size(batch);
         feed->fetch_offset = MR_MAX(feed->fetch_offset, mr_batch_next_offset(batch));
     }
-    struct mr_piece piece = {feed, feed->generation, .batches = mr_reader(records.data, whole)};
+    struct mr_piece piece = {feed, feed->generation, .batches = mr_reader(records.data, whole),
+                             .aborts = mr_aborts_new(&haul->response->arena, result)};
     if (whole)
         MR_PUSH(haul->pieces, haul->piece_count, piece);
 }
@@ -137,18 +148,21 @@ static void take_partition(mr_consumer *consumer, struct mr_haul *haul, struct m
         return;
     }
     if (result->error) {
-        stop(consumer, feed, result->error, result->error_message);
+        mr_feed_stop(consumer, feed, result->error, result->error_message);
         return;
     }
     if (result->preferred_read_replica >= 0)
         take_referral(consumer, feed, result->preferred_read_replica);
     feed->stalled_since_ms = 0;
     feed->start_offset = result->log_start_offset;
+    int64_t end = consumer->client.read_committed && result->last_stable_offset >= 0
+                      ? result->last_stable_offset
+                      : result->high_watermark;
     /* A follower or a new leader may not know all that is committed. */
-    feed->end_offset = MR_MAX(result->high_watermark, feed->fresh ? -1 : feed->end_offset);
+    feed->end_offset = MR_MAX(end, feed->fresh ? -1 : feed->end_offset);
     feed->fresh = false;
     int64_t before = feed->fetch_offset;
-    take_batches(haul, feed, mr_records_slice(result->records));
+    take_batches(haul, feed, result);
     if (feed->fetch_offset != before) {
         TAILQ_REMOVE(&consumer->feeds, feed, link);
         TAILQ_INSERT_TAIL(&consumer->feeds, feed, link);
@@ -175,8 +189,7 @@ static void take_response(struct mr_fetch *fetch, struct mr_haul *haul)
         struct mr_topic *topic = find_topic(fetch, t, body->topics[t]);
         for (size_t p = 0; topic && p < body->topics[t]->n_partitions; p++) {
             const Mr__FetchedPartition *result = body->topics[t]->partitions[p];
-            bool known = result->index >= 0 && result->index < topic->slot_count;
-            struct mr_feed *feed = known ? topic->slots[result->index] : NULL;
+            struct mr_feed *feed = mr_feed_find(topic, result->index);
             if (feed && feed->fetch == fetch)
                 take_partition(fetch->consumer, haul, feed, result);
         }
@@ -200,7 +213,7 @@ static void on_fetched(void *context, struct mr_response *response, const struct
         if (leave_follower(feed))
             continue;
         if (!response && !mr_code_is_retriable(err->code))
-            stop(consumer, feed, err->code, err->message);
+            mr_feed_stop(consumer, feed, err->code, err->message);
         else if (fetch->broker->data.channel) /* If not, the link has its own pause. */
             back_off(consumer, feed);
     }
@@ -225,7 +238,8 @@ static void on_fetched(void *context, struct mr_response *response, const struct
 
 static bool wants_fetch(const struct mr_feed *feed, int64_t now_ms)
 {
-    return !feed->fetch && !feed->paused && !feed->stopped && feed->retry_at_ms <= now_ms;
+    return feed->tenure == MR_TENURE_READING && !feed->fetch && !feed->paused && !feed->stopped &&
+           feed->retry_at_ms <= now_ms;
 }
 
 /* Lists each topic once, in the order of its longest unserved partition. */
@@ -277,6 +291,7 @@ static void send_fetch(mr_consumer *consumer, struct mr_broker *broker, int64_t 
     request->max_wait_ms = fresh ? 0 : (int32_t)config->fetch_wait_ms;
     request->min_bytes = (int32_t)config->fetch_min_bytes;
     request->max_bytes = (int32_t)config->fetch_max_bytes;
+    request->read_committed = consumer->client.read_committed;
     if (names_rack)
         request->rack = (char *)config->rack;
     list_feeds(fetch, request, &arena);
@@ -306,9 +321,9 @@ static void note_stall(mr_consumer *consumer, struct mr_feed *feed, int64_t now_
         feed->stalled_since_ms = 0;
 }
 
-void mr_fetcher_pump(struct mr_client *client)
+int64_t mr_fetcher_pump(mr_consumer *consumer)
 {
-    mr_consumer *consumer = MR_CONTAINER(client, mr_consumer, client);
+    struct mr_client *client = &consumer->client;
     int64_t now_ms = mr_now_ms(), alarm_ms = INT64_MAX;
     struct mr_broker *parked = NULL;
     pthread_mutex_lock(&client->lock);
@@ -331,5 +346,5 @@ void mr_fetcher_pump(struct mr_client *client)
     pthread_mutex_unlock(&client->lock);
     if (parked) /* Neither protocol has another way to call off a fetch that waits for records. */
         mr_link_reset(&parked->data);
-    mr_client_set_alarm(client, alarm_ms);
+    return alarm_ms;
 }

@@ -167,6 +167,19 @@ const struct mr_option mr_producer_options[] = {
      .field = PRODUCER(max_in_flight),
      .doc = "Requests that a broker may owe an answer to. A partition has at most five batches "
             "among them."},
+    {.name = "transactional.id",
+     .type = MR_OPTION_TEXT,
+     .field = PRODUCER(transactional_id),
+     .doc = "Makes the producer send in transactions. A new producer with the same id fences the "
+            "old, so give each instance its own, and keep it across restarts."},
+    {.name = "transaction.timeout.ms",
+     .type = MR_OPTION_INT,
+     .initial = "60000",
+     .min = 1,
+     .max = INT32_MAX,
+     .field = PRODUCER(transaction_timeout_ms),
+     .doc = "How long a transaction may stay open before the coordinator aborts it. It also caps "
+            "delivery.timeout.ms."},
     {.name = "auto.create.topics",
      .type = MR_OPTION_BOOL,
      .initial = "true",
@@ -179,14 +192,73 @@ const struct mr_option mr_consumer_options[] = {
     {.name = "group.id",
      .type = MR_OPTION_TEXT,
      .field = CONSUMER(group_id),
-     .doc = "Consumer groups are not supported, so setting it is an error."},
+     .doc = "The group that shares the partitions and keeps the offsets. Without one, a "
+            "subscription reads every partition."},
+    {.name = "group.instance.id",
+     .type = MR_OPTION_TEXT,
+     .field = CONSUMER(instance_id),
+     .doc = "Makes the member static: it gets its partitions back, and nobody else moves, if it "
+            "restarts within session.timeout.ms."},
+    {.name = "group.protocol",
+     .type = MR_OPTION_CHOICE,
+     .initial = "consumer",
+     .choices = "consumer",
+     .field = CONSUMER(group_protocol),
+     .doc = "The coordinator assigns the partitions. Kafka's classic protocol is not spoken."},
+    {.name = "group.remote.assignor",
+     .type = MR_OPTION_TEXT,
+     .field = CONSUMER(assignor),
+     .doc = "Which of the coordinator's assignors to ask for: uniform or range."},
+    {.name = "session.timeout.ms",
+     .type = MR_OPTION_INT,
+     .initial = "6000",
+     .min = 1000,
+     .max = INT32_MAX,
+     .field = CONSUMER(session_timeout_ms),
+     .doc = "How long a silent member keeps its partitions, and how long it hands out records "
+            "without the coordinator's word. Apache Kafka sets the former itself."},
+    {.name = "heartbeat.interval.ms",
+     .type = MR_OPTION_INT,
+     .initial = "3000",
+     .min = 1,
+     .max = INT32_MAX,
+     .field = CONSUMER(heartbeat_ms),
+     .doc = "The longest time between heartbeats, up to a quarter of the session."},
+    {.name = "max.poll.interval.ms",
+     .type = MR_OPTION_INT,
+     .initial = "300000",
+     .min = 1,
+     .max = INT32_MAX,
+     .field = CONSUMER(max_poll_ms),
+     .doc =
+         "How long a member may go without asking for a record before it gives up its partitions."},
+    {.name = "enable.auto.commit",
+     .type = MR_OPTION_BOOL,
+     .initial = "true",
+     .field = CONSUMER(auto_commit),
+     .doc = "Commit the records that have been handed out and passed: as reading goes on, on "
+            "giving up a partition, and on closing."},
+    {.name = "auto.commit.interval.ms",
+     .type = MR_OPTION_INT,
+     .initial = "1000",
+     .max = INT32_MAX,
+     .field = CONSUMER(auto_commit_ms),
+     .doc = "The least time between automatic commits."},
+    {.name = "isolation.level",
+     .type = MR_OPTION_CHOICE,
+     .initial = "read_committed",
+     .choices = "read_uncommitted|read_committed",
+     .field = CONSUMER(isolation),
+     .doc = "read_committed hands out no record of an aborted transaction, and waits for open "
+            "ones. An admin handle heeds it only if it is given."},
     {.name = "auto.offset.reset",
      .type = MR_OPTION_CHOICE,
      .initial = "latest",
      .choices = "earliest|latest|none",
      .field = CONSUMER(reset),
-     .doc = "Where a subscription starts, and where reading goes on from an offset that is out of "
-            "range. none makes the latter an error, and starts a subscription at the end."},
+     .doc =
+         "Where a partition starts if no offset is committed, and goes on from an offset past its "
+         "end. none makes an error of any offset out of range, and of a missing one in a group."},
     {.name = "enable.partition.eof",
      .type = MR_OPTION_BOOL,
      .initial = "false",
@@ -258,8 +330,10 @@ static int set(void *config, const char *name, const char *value, struct mr_err 
 {
     for (const struct mr_option *const *table = tables; *table; table++) {
         const struct mr_option *option = mr_options_find(*table, name);
-        if (option)
-            return mr_option_set(option, config, value, err);
+        if (!option)
+            continue;
+        ((struct mr_config_set *)config)->names_isolation |= option->field == CONSUMER(isolation);
+        return mr_option_set(option, config, value, err);
     }
     return is_java_only(name) ? MR_OK : mr_options_unknown(tables, name, err);
 }
@@ -280,6 +354,31 @@ static bool unquote(char **text)
     *text = from + (*from != '\0');
     *to = '\0';
     return !quoted;
+}
+
+static int check_name(const char *option, const char *name, struct mr_err *err)
+{
+    if (name && (!*name || strlen(name) > INT16_MAX))
+        return mr_err_set(err, MR_ERR_INVALID_CONFIG, "%s must have 1 to %d bytes, or be left out",
+                          option, INT16_MAX);
+    return MR_OK;
+}
+
+static int reconcile(struct mr_config_set *config, struct mr_err *err)
+{
+    struct mr_producer_config *producer = &config->producer;
+    if (check_name("group.id", config->consumer.group_id, err) != MR_OK ||
+        check_name("group.instance.id", config->consumer.instance_id, err) != MR_OK ||
+        check_name("transactional.id", producer->transactional_id, err) != MR_OK)
+        return err->code;
+    if (!producer->transactional_id)
+        return MR_OK;
+    if (producer->acks != MR_ACKS_ALL || !producer->idempotent)
+        return mr_err_set(err, MR_ERR_INVALID_CONFIG,
+                          "transactional.id needs acks=all and enable.idempotence=true");
+    producer->delivery_timeout_ms =
+        MR_MIN(producer->delivery_timeout_ms, producer->transaction_timeout_ms);
+    return MR_OK;
 }
 
 int mr_config_set_parse(struct mr_config_set *config, const char *options, struct mr_err *err)
@@ -313,5 +412,5 @@ int mr_config_set_parse(struct mr_config_set *config, const char *options, struc
         config->producer.idempotent = false;
         config->producer.retries = 0;
     }
-    return MR_OK;
+    return reconcile(config, err);
 }

@@ -18,15 +18,20 @@ struct mr_producer_config {
     int64_t compression_level, batch_bytes, linger_ms, buffer_bytes, max_request_bytes;
     int64_t max_block_ms, delivery_timeout_ms, retries, max_in_flight;
     bool idempotent, create_topics;
+    const char *transactional_id;
+    int64_t transaction_timeout_ms;
 };
 
 enum mr_reset { MR_RESET_EARLIEST, MR_RESET_LATEST, MR_RESET_NONE };
 
+enum mr_isolation { MR_READ_UNCOMMITTED, MR_READ_COMMITTED };
+
 struct mr_consumer_config {
-    const char *group_id, *rack;
-    int reset;
+    const char *group_id, *instance_id, *assignor, *rack;
+    int reset, isolation, group_protocol;
+    int64_t session_timeout_ms, heartbeat_ms, max_poll_ms, auto_commit_ms;
     int64_t fetch_min_bytes, fetch_max_bytes, partition_max_bytes, fetch_wait_ms;
-    bool check_crcs, stop_at_end, create_topics;
+    bool auto_commit, check_crcs, stop_at_end, create_topics;
 };
 
 extern const struct mr_option mr_client_options[], mr_producer_options[], mr_consumer_options[];
@@ -35,6 +40,7 @@ struct mr_config_set {
     struct mr_client_config client;
     struct mr_producer_config producer;
     struct mr_consumer_config consumer;
+    bool names_isolation;  /* Only then does it apply to an admin handle. */
     struct mr_arena arena; /* Holds the text values. */
 };
 

@@ -6,6 +6,18 @@ void mr_outbox_init(struct mr_outbox *box)
     TAILQ_INIT(&box->parcels);
 }
 
+void mr_outbox_enlist(struct mr_outbox *box, int64_t producer_id, int16_t epoch)
+{
+    if (box->producer_id == producer_id && box->epoch == epoch)
+        return;
+    box->is_transactional = true;
+    box->producer_id = producer_id;
+    box->epoch = epoch;
+    box->next_sequence = 0;
+    box->known = false;
+    box->retry_at_ms = 0;
+}
+
 static bool has_failed(const struct mr_parcel *parcel)
 {
     return parcel->state == MR_PARCEL_ANSWERED && parcel->answer.code != MR_OK;
@@ -35,6 +47,9 @@ void mr_outbox_send(struct mr_outbox *box, struct mr_parcel *parcel)
             box->next_sequence = mr_sequence_add(parcel->sequence, parcel->plain.count);
             mr_batch_set_producer(batch, box->producer_id, box->epoch, parcel->sequence);
         }
+        if (box->is_transactional)
+            mr_batch_set_attributes(batch,
+                                    (int16_t)(mr_batch_attributes(batch) | MR_BATCH_TRANSACTIONAL));
         mr_batch_seal(batch);
     }
     parcel->state = MR_PARCEL_SENT;
@@ -51,13 +66,15 @@ void mr_outbox_answered(struct mr_outbox *box, struct mr_parcel *parcel)
 
 static void renumber(struct mr_outbox *box)
 {
-    if (box->epoch == INT16_MAX - 1) {
+    box->next_sequence = 0;
+    if (box->is_transactional) { /* Each record keeps its number, so a late request does no harm. */
+        box->next_sequence = TAILQ_FIRST(&box->parcels)->sequence;
+    } else if (box->epoch == INT16_MAX - 1) {
         box->producer_id = -1;
         box->epoch = 0;
     } else {
         box->epoch++;
     }
-    box->next_sequence = 0;
     struct mr_parcel *parcel;
     TAILQ_FOREACH(parcel, &box->parcels, link)
         parcel->sequence = -1;
@@ -74,7 +91,8 @@ static enum mr_verdict judge_failure(struct mr_outbox *box, struct mr_parcel *fi
     switch (first->answer.code) {
     case MR_ERR_OUT_OF_ORDER_SEQUENCE_NUMBER:
     case MR_ERR_UNKNOWN_PRODUCER_ID:
-        if (first->sequence <= 0) /* No batch that failed before it explains this. */
+        /* At 0, no batch that failed before it explains this. */
+        if (first->sequence <= 0 || box->is_transactional)
             break;
         renumber(box);
         return MR_VERDICT_WAIT;

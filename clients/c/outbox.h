@@ -47,6 +47,7 @@ struct mr_outbox {
     /* A broker takes any sequence from a producer that it does not know, so a second batch could
      * pass a first that failed. Batches go one at a time until one is stored. */
     bool known;
+    bool is_transactional;
     int64_t retry_at_ms;
 };
 
@@ -69,6 +70,9 @@ static inline size_t mr_parcel_capacity(const struct mr_parcel *parcel)
 }
 
 void mr_outbox_init(struct mr_outbox *box);
+/* Puts its batches in a transaction. Only the coordinator can change that epoch, so from then on a
+ * gap in the sequence is a failure. */
+void mr_outbox_enlist(struct mr_outbox *box, int64_t producer_id, int16_t epoch);
 /* The batch that may be sent now, or NULL. */
 struct mr_parcel *mr_outbox_peek(const struct mr_outbox *box, int64_t now_ms);
 /* Numbers and seals the batch that peek gave. */

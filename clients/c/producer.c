@@ -213,6 +213,7 @@ static bool open_batch(mr_producer *producer, struct mr_topic *topic, int32_t pa
         TAILQ_INSERT_TAIL(&producer->closed, full, link);
     }
     struct mr_parcel *parcel = lane->open = mr_parcel_new(producer, lane);
+    producer->has_written = true;
     parcel->serial = ++producer->last_serial;
     parcel->opened_ms = mr_now_ms();
     producer->buffered_bytes += parcel->charged_bytes = sizeof *parcel;
@@ -231,9 +232,19 @@ static int64_t stamp(mr_producer *producer, int32_t index)
     return MR_MAX(tick_ms, producer->last_timestamp_ms);
 }
 
+static int refuse_record(const mr_producer *producer, struct mr_err *err)
+{
+    if (producer->stage != MR_STAGE_FAILED)
+        return mr_ongoing_refuse(producer, err);
+    *err = producer->first_failure;
+    return mr_err_wrap(err, "the transaction has failed, so abort it");
+}
+
 static int append(mr_producer *producer, const struct mr_record *record, struct mr_content *content,
                   size_t size, bool *poke, struct mr_err *err)
 {
+    if (producer->config->transactional_id && producer->stage != MR_STAGE_OPEN)
+        return refuse_record(producer, err);
     bool named = record->partition > 0 || (record->has_partition && record->partition != -1);
     int32_t partition = named ? record->partition : -1;
     struct mr_topic *topic = producer->last_topic;
@@ -348,12 +359,14 @@ int mr_producer_close(mr_producer *producer, int timeout_ms, struct mr_err *err)
 {
     if (!producer)
         return MR_OK;
-    int rc = mr_producer_flush(producer, timeout_ms, err);
+    bool is_transactional = producer->config->transactional_id;
+    int rc = is_transactional ? mr_ongoing_close(producer, timeout_ms, err)
+                              : mr_producer_flush(producer, timeout_ms, err);
     mr_client_stop(&producer->client);
     mr_pool_free(producer->packers);
     mr_delivery_abandon(producer);
     mr_client_free(&producer->client);
-    if (rc == MR_ERR_TIMED_OUT)
+    if (rc == MR_ERR_TIMED_OUT && !is_transactional)
         rc = report_failures(producer, err);
     for (struct mr_parcel *parcel = TAILQ_FIRST(&producer->spare), *next; parcel; parcel = next) {
         next = TAILQ_NEXT(parcel, link);

@@ -37,6 +37,18 @@ static inline struct mr_spread *mr_spread_of(const struct mr_topic *topic)
     return topic->state;
 }
 
+/* Where a producer with transactional.id stands. */
+enum mr_stage {
+    MR_STAGE_NAMELESS, /* It has no producer id yet. */
+    MR_STAGE_IDLE,
+    MR_STAGE_OPEN,
+    MR_STAGE_FAILED,     /* The transaction can only be aborted. */
+    MR_STAGE_UNDONE,     /* The coordinator has done that, but the user has yet to ask. */
+    MR_STAGE_ABORTING,   /* Batches are no longer sent. */
+    MR_STAGE_COMMITTING, /* The outcome is not known. */
+    MR_STAGE_FENCED,
+};
+
 struct mr_producer {
     struct mr_client client;
     const struct mr_producer_config *config;
@@ -59,13 +71,19 @@ struct mr_producer {
     struct mr_err first_failure;
     struct mr_codecs **idle_codecs;
     size_t idle_codec_count;
+    enum mr_stage stage;
+    bool has_written; /* In this transaction. */
 
     /* The loop's. */
     struct mr_lanes active; /* Those with batches in their outbox, the longest unserved first. */
     int64_t busy;           /* Requests in flight, and batches being compressed. */
     struct mr_pool *packers;
     struct mr_task farewell;
-    int64_t id, id_retry_at_ms;
+    int64_t
+        id; /* With transactional.id the user sets it and the epoch, while no batch is unsettled. */
+    int16_t epoch;
+    bool is_discarding;
+    int64_t id_retry_at_ms;
     struct mr_errand id_errand;
     Mr__InitProducerIdRequest id_request;
     struct mr_err id_failure;
@@ -78,5 +96,9 @@ void mr_parcel_free(struct mr_parcel *parcel);
 void mr_delivery_pump(struct mr_client *client);
 /* Has mr_client_free fail all that is left, after the tasks that still point at batches. */
 void mr_delivery_abandon(mr_producer *producer);
+/* Under the lock. Fails with the reason why a call does not fit the stage. */
+int mr_ongoing_refuse(const mr_producer *producer, struct mr_err *err);
+/* Aborts a transaction that is open, and fails if that discards anything. */
+int mr_ongoing_close(mr_producer *producer, int timeout_ms, struct mr_err *err);
 /* Sends what may be sent. */
 void mr_shipments_send(mr_producer *producer, int64_t now_ms);

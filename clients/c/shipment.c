@@ -105,6 +105,7 @@ static void ship(struct shipment *shipment, struct mr_channel *channel)
     struct mr_arena arena;
     mr_arena_init(&arena, storage, sizeof storage);
     Mr__ProduceRequest *request = MR_MESSAGE(&arena, produce_request);
+    request->transactional_id = (char *)producer->config->transactional_id;
     request->acks = acks == MR_ACKS_ALL ? -1 : acks;
     request->timeout_ms = (int32_t)timeout_ms;
     request->topics = MR_ARENA_NEW(&arena, Mr__ProduceTopic *, shipment->count);
@@ -198,6 +199,8 @@ static bool send_one(mr_producer *producer, int64_t now_ms)
          lane && bytes < FULL_REQUEST_BYTES; lane = next) {
         next = TAILQ_NEXT(lane, link);
         struct mr_broker *leader = mr_topic_leader(lane->topic, lane->index);
+        if (producer->config->transactional_id)
+            mr_outbox_enlist(&lane->outbox, producer->id, producer->epoch);
         struct mr_parcel *parcel = next_parcel(lane, leader, now_ms);
         if (!parcel || (plan.broker && leader != plan.broker))
             continue;

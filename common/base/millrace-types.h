@@ -116,7 +116,7 @@ struct mr_header {
     X(FENCED_MEMBER_EPOCH, 110, 0, "the member has lost its place in the group")              \
     X(UNRELEASED_INSTANCE_ID, 111, 0, "a live member has this group.instance.id")             \
     X(UNSUPPORTED_ASSIGNOR, 112, 0, "the broker has no such assignor")                        \
-    X(STALE_MEMBER_EPOCH, 113, 0, "the member's epoch is out of date")                        \
+    X(STALE_MEMBER_EPOCH, 113, 1, "the member's epoch is out of date")                        \
     X(MISMATCHED_ENDPOINT_TYPE, 114, 0, "the request is meant for another kind of server")    \
     X(TRANSACTION_ABORTABLE, 120, 0, "the transaction has failed, and must be aborted")       \
     X(INVALID_REGULAR_EXPRESSION, 128, 0, "the pattern is not valid")

@@ -38,7 +38,8 @@ Record = struct(
     **{"has_partition": flag, "has_timestamp": flag, "log_append_time": flag, "tag": size},
 )
 Counts = struct(taken=i64, stored=i64, failed=i64)
-Position = struct(offset=i64, start=i64, end=i64, at_end=flag, paused=flag)
+Position = struct(offset=i64, start=i64, end=i64, at_end=flag, paused=flag, missed=i64)
+Offset = struct(topic=text, partition=i32, offset=i64)
 Setting = struct(name=text, value=text, op=c.c_int)
 NewTopic = struct(
     **{"name": text, "partitions": i32, "replicas": i32, "settings": array_of(Setting)},
@@ -53,6 +54,7 @@ Config = struct(
     name=text, value=text, origin=c.c_int, read_only=flag, sensitive=flag, doc=text, synonyms=Ids
 )
 DeliveryFn = c.CFUNCTYPE(None, c.c_void_p, c.POINTER(Record), c.POINTER(Err))
+RebalanceFn = c.CFUNCTYPE(None, c.c_void_p, c.c_int, c.POINTER(Offset), size)
 PartitionerFn = c.CFUNCTYPE(i32, c.c_void_p, c.POINTER(Record), i32)
 
 
@@ -97,6 +99,10 @@ def got(r):
     return Got(*place, from_bytes(r.key), from_bytes(r.value), headers, r.log_append_time, r.tag)
 
 
+def places(array, count):
+    return {(o.topic.decode(), o.partition): o.offset for o in array[:count]}
+
+
 def settings(values):
     """None deletes a setting."""
     return [Setting(k.encode(), str(v).encode(), v is None) for k, v in values.items()]
@@ -104,7 +110,6 @@ def settings(values):
 
 class Handle:
     def __init__(self, *options):
-        self.kind = type(self).__name__.lower()
         self.handle = c.c_void_p(call(f"{self.kind}_open", " ".join(options), returns=c.c_void_p))
 
     def call(self, name, *arguments, **how):
@@ -112,6 +117,7 @@ class Handle:
 
     def close(self):
         function(f"{self.kind}_close", None)(self.handle)
+        self.handle = None
 
     def __enter__(self):
         return self
@@ -121,6 +127,8 @@ class Handle:
 
 
 class Producer(Handle):
+    kind = "producer"
+
     def send(self, topic, value, key=None, headers=(), partition=None, timestamp=None, tag=0):
         record = Record(topic.encode(), to_bytes(key), to_bytes(value), tag=tag)
         fill(record.headers, [Header(to_bytes(k), to_bytes(v)) for k, v in headers])
@@ -134,6 +142,15 @@ class Producer(Handle):
     def close(self, timeout_ms=60000):
         handle, self.handle = self.handle, None
         call("producer_close", handle, timeout_ms)
+
+    def begin(self):
+        self.call("begin")
+
+    def commit(self, consumer=None):
+        self.call("commit", consumer and consumer.handle)
+
+    def abort(self, consumer=None):
+        self.call("abort", consumer and consumer.handle)
 
     def counts(self):
         counts = function("producer_counts", Counts)(self.handle)
@@ -154,12 +171,40 @@ class Producer(Handle):
 
 
 class Consumer(Handle):
+    kind = "consumer"
+
     def next(self, timeout_ms=60000):
         record = self.call("next", timeout_ms, returns=c.POINTER(Record))
         return got(record[0]) if record else None
 
     def __iter__(self):
         return iter(self.next, None)
+
+    def subscribe(self, *topics):
+        for topic in topics:
+            self.call("subscribe", topic)
+
+    def on_rebalance(self, notify):
+        """Calls notify("assigned", "revoked" or "lost", {(topic, partition): position})."""
+        events = "assigned", "revoked", "lost"
+        self.notify = RebalanceFn(lambda _, e, array, count: notify(events[e], places(array, count)))
+        function("consumer_on_rebalance", None)(self.handle, self.notify, None)
+
+    def assignment(self):
+        count = size()
+        array = function("consumer_assignment", c.POINTER(Offset))(self.handle, c.byref(count))
+        return places(array, count.value)
+
+    def commit(self, offsets=None, wait=True):
+        """Commits {(topic, partition): offset}, or else the positions."""
+        rows = [Offset(t.encode(), p, offset) for (t, p), offset in (offsets or {}).items()]
+        array = (Offset * len(rows))(*rows) if offsets else None
+        self.call("commit" if wait else "commit_async", array, size(len(rows)))
+
+    def committed(self, topic, partition):
+        offset = i64()
+        self.call("committed", topic, partition, c.byref(offset))
+        return offset.value
 
     def assign(self, topic, partition, offset):
         self.call("assign", topic, partition, i64(offset))
@@ -184,6 +229,8 @@ class Consumer(Handle):
 
 class Admin(Handle):
     """Results are copied into plain values, and freed."""
+
+    kind = "admin"
 
     def ask(self, name, kind, convert, *arguments):
         result = self.call(name, *arguments, returns=c.POINTER(kind))
