@@ -1,6 +1,7 @@
 /* A broker's settings. */
 #pragma once
 
+#include "broker/group/groups.h"
 #include "common/metadata/topic_config.h"
 #include "common/program/listeners.h"
 #include "common/zk/settings.h"
@@ -23,6 +24,7 @@ struct mr_broker_config {
     bool auto_create_topics, delete_topics;
     struct mr_topic_config topic_defaults;
     struct mr_internal_topic_config offsets_topic, transactions_topic;
+    struct mr_groups_config groups;
 
     /* Set by mr_broker_config_finish. */
     struct mr_listener_plans listeners;

@@ -4,6 +4,7 @@ bin_PROGRAMS += %D%/millrace-broker
 	common/zk/libzk.la common/libcommon.la $(SYSTEMD_LIBS)
 
 noinst_LTLIBRARIES += %D%/libbroker.la
+%C%_libbroker_la_LIBADD = $(PCRE_LIBS)
 %C%_libbroker_la_SOURCES = \
 	%D%/api/addresses.c %D%/entrance.c %D%/entrance.h \
 	%D%/api/alter_configs.c %D%/api/api.c %D%/api/api.h %D%/api/describe_cluster.c \
@@ -30,4 +31,12 @@ noinst_LTLIBRARIES += %D%/libbroker.la
 %C%_libbroker_la_SOURCES += \
 	%D%/api/coordinators.c %D%/api/coordinators.h %D%/api/visit.c %D%/api/visit.h \
 	%D%/state/load.c %D%/state/mesh.c %D%/state/mesh.h %D%/state/shard.c %D%/state/shard.h \
-	%D%/state/state.c %D%/state/state.h
+	%D%/state/state.c %D%/state/state.h \
+	%D%/api/announcer.c %D%/api/announcer.h %D%/api/groups.c %D%/api/offsets.c \
+	%D%/group/admin.c %D%/group/assignor.c %D%/group/assignor.h %D%/group/classic.c \
+	%D%/group/classic.h %D%/group/commits.c %D%/group/consumers.c %D%/group/consumers.h \
+	%D%/group/group.c %D%/group/group.h %D%/group/groups.c %D%/group/groups.h \
+	%D%/group/heartbeat.c %D%/group/holdings.c %D%/group/holdings.h %D%/group/join.c \
+	%D%/group/keys.c %D%/group/keys.h %D%/group/membership.c %D%/group/offsets.c \
+	%D%/group/offsets.h %D%/group/records.c %D%/group/starts.c %D%/group/starts.h \
+	%D%/group/subscription.c %D%/group/subscription.h

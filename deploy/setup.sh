@@ -24,6 +24,7 @@ packages_for() {
     case $1 in
     build)
         echo gcc libc6-dev make autoconf automake libtool pkg-config check protobuf-c-compiler \
+            libpcre2-dev \
             libprotobuf-c-dev libevent-dev zlib1g-dev libisal-dev liblz4-dev libzstd-dev \
             libsnappy-dev libjansson-dev libzookeeper-st-dev uthash-dev uuid-dev libsystemd-dev
         ;;

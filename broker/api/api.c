@@ -6,6 +6,18 @@
     X(LIST_OFFSETS, mr_api_list_offsets)                           \
     X(METADATA, mr_api_metadata)                                   \
     X(FIND_COORDINATOR, mr_api_find_coordinator)                   \
+    X(OFFSET_COMMIT, mr_api_offset_commit)                         \
+    X(OFFSET_FETCH, mr_api_offset_fetch)                           \
+    X(JOIN_GROUP, mr_api_join_group)                               \
+    X(HEARTBEAT, mr_api_heartbeat)                                 \
+    X(LEAVE_GROUP, mr_api_leave_group)                             \
+    X(SYNC_GROUP, mr_api_sync_group)                               \
+    X(DESCRIBE_GROUPS, mr_api_describe_groups)                     \
+    X(LIST_GROUPS, mr_api_list_groups)                             \
+    X(DELETE_GROUPS, mr_api_delete_groups)                         \
+    X(OFFSET_DELETE, mr_api_offset_delete)                         \
+    X(CONSUMER_GROUP_HEARTBEAT, mr_api_consumer_heartbeat)         \
+    X(CONSUMER_GROUP_DESCRIBE, mr_api_describe_consumer_groups)    \
     X(API_VERSIONS, mr_api_versions)                               \
     X(CREATE_TOPICS, mr_api_create_topics)                         \
     X(DELETE_TOPICS, mr_api_delete_topics)                         \
@@ -37,10 +49,22 @@ void mr_api_handle(struct mr_request *request)
     switch (request->head.api) {
         HANDLERS(CASE)
         CASE(REPLICATE, mr_api_replicate)
+        CASE(LOG_STARTS, mr_api_log_starts)
     default:
         mr_request_fail(request, &(struct mr_err){MR_ERR_UNSUPPORTED_VERSION,
                                                   "this request is for the controller"});
     }
+}
+
+bool mr_api_admit_broker(struct mr_request *req, ProtobufCBinaryData secret)
+{
+    if (mr_secret_matches(&mr_worker_view(mr_worker_of(req))->image->secret, secret))
+        return true;
+    mr_request_fail(
+        req,
+        &(struct mr_err){MR_ERR_CLUSTER_AUTHORIZATION_FAILED,
+                         "only a broker of this cluster may act as a replica or a coordinator"});
+    return false;
 }
 
 struct mr_view *mr_worker_view(struct mr_worker *worker)

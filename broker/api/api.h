@@ -69,6 +69,31 @@ void mr_api_list_offsets(struct mr_request *req, const Mr__ListOffsetsRequest *i
 void mr_api_metadata(struct mr_request *req, Mr__MetadataRequest *in, Mr__MetadataResponse *out);
 void mr_api_find_coordinator(struct mr_request *req, const Mr__FindCoordinatorRequest *in,
                              Mr__FindCoordinatorResponse *out);
+void mr_api_offset_commit(struct mr_request *req, Mr__OffsetCommitRequest *in,
+                          Mr__OffsetCommitResponse *out);
+void mr_api_offset_fetch(struct mr_request *req, Mr__OffsetFetchRequest *in,
+                         Mr__OffsetFetchResponse *out);
+void mr_api_join_group(struct mr_request *req, Mr__JoinGroupRequest *in,
+                       Mr__JoinGroupResponse *out);
+void mr_api_heartbeat(struct mr_request *req, Mr__HeartbeatRequest *in, Mr__HeartbeatResponse *out);
+void mr_api_leave_group(struct mr_request *req, Mr__LeaveGroupRequest *in,
+                        Mr__LeaveGroupResponse *out);
+void mr_api_sync_group(struct mr_request *req, Mr__SyncGroupRequest *in,
+                       Mr__SyncGroupResponse *out);
+void mr_api_describe_groups(struct mr_request *req, Mr__DescribeGroupsRequest *in,
+                            Mr__DescribeGroupsResponse *out);
+void mr_api_list_groups(struct mr_request *req, Mr__ListGroupsRequest *in,
+                        Mr__ListGroupsResponse *out);
+void mr_api_delete_groups(struct mr_request *req, Mr__DeleteGroupsRequest *in,
+                          Mr__DeleteGroupsResponse *out);
+void mr_api_offset_delete(struct mr_request *req, Mr__OffsetDeleteRequest *in,
+                          Mr__OffsetDeleteResponse *out);
+void mr_api_consumer_heartbeat(struct mr_request *req, Mr__ConsumerGroupHeartbeatRequest *in,
+                               Mr__ConsumerGroupHeartbeatResponse *out);
+void mr_api_describe_consumer_groups(struct mr_request *req, Mr__DescribeGroupsRequest *in,
+                                     Mr__ConsumerGroupDescribeResponse *out);
+void mr_api_log_starts(struct mr_request *req, const Mr__LogStartsRequest *in,
+                       Mr__LogStartsResponse *out);
 void mr_api_versions(struct mr_request *req, const Mr__ApiVersionsRequest *in,
                      Mr__ApiVersionsResponse *out);
 void mr_api_create_topics(struct mr_request *req, Mr__CreateTopicsRequest *in,
@@ -114,6 +139,12 @@ void mr_api_describe_partitions(struct mr_request *req, const struct mr_image *i
 /* Repeats are dropped, or a small request could ask for a huge answer. */
 void mr_api_sort_topic_names(Mr__TopicName **names, size_t *count);
 void mr_api_apply_topic_defaults(struct mr_request *req, Mr__TopicSpec *spec);
+/* For a request that only brokers may send. Otherwise it refuses the request, and is false. */
+bool mr_api_admit_broker(struct mr_request *req, ProtobufCBinaryData secret);
+/* The same topics and partitions, for a response. */
+Mr__CommitTopic **mr_api_mirror_topics(struct mr_request *req, Mr__CommitTopic *const *asked,
+                                       size_t count);
+void mr_api_spread_error(Mr__CommitTopic *const *topics, size_t count, int error, char *message);
 /* Every setting of a topic that has these of its own. Sets the array, and returns its length. */
 size_t mr_api_describe_topic(struct mr_request *req, const struct mr_settings *own, int min_in_sync,
                              Mr__ConfigEntry ***entries);
@@ -129,7 +160,11 @@ bool mr_api_next_endpoint(const struct mr_request *req, const struct mr_image *i
 size_t mr_api_list_brokers(struct mr_request *req, const struct mr_image *image, bool with_fenced,
                            Mr__Broker ***brokers);
 /* Kafka's bits for the operations that a client may perform, which today are all of them. */
-enum { MR_ALL_TOPIC_OPERATIONS = 0xdf8, MR_ALL_CLUSTER_OPERATIONS = 0x1fa0 };
+enum {
+    MR_ALL_TOPIC_OPERATIONS = 0xdf8,
+    MR_ALL_CLUSTER_OPERATIONS = 0x1fa0,
+    MR_ALL_GROUP_OPERATIONS = 0xd48
+};
 /* Fails for a leader that hears neither the controller nor all its followers, and so may have been
  * replaced. It must then not acknowledge alone. */
 enum { MR_LEASE_MS = 3 * MR_REPLICATE_KEEPALIVE_MS };

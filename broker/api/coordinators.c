@@ -4,13 +4,20 @@ struct mr_coordinators *mr_coordinators_new(struct mr_worker *worker)
 {
     struct mr_coordinators *self = MR_NEW(struct mr_coordinators);
     self->worker = worker;
-    self->mesh = mr_mesh_new(worker->loop, worker->services->pool);
+    const struct mr_services *services = worker->services;
+    struct mr_state_config where = {
+        .loop = worker->loop, .pool = services->pool, .disk = services->disk};
+    self->mesh = mr_mesh_new(worker->loop, services->pool);
+    self->groups = mr_groups_new(&services->config->groups, where);
+    self->announcer = mr_announcer_new(self);
     return self;
 }
 
 static void use_view(struct mr_coordinators *self, struct mr_view *view)
 {
     mr_mesh_update(self->mesh, view ? view->image : NULL);
+    mr_groups_update(self->groups, view);
+    mr_announcer_update(self->announcer, view ? view->image : NULL);
 }
 
 void mr_coordinators_update(struct mr_coordinators *self)
@@ -32,6 +39,8 @@ void mr_coordinators_free(struct mr_coordinators *self)
 {
     if (!self)
         return;
+    mr_announcer_free(self->announcer);
+    mr_groups_free(self->groups);
     mr_mesh_free(self->mesh);
     free(self);
 }

@@ -309,13 +309,9 @@ void mr_api_replicate(struct mr_request *req, const Mr__ReplicateRequest *in,
                       MR_UNUSED Mr__ReplicateResponse *out)
 {
     struct mr_worker *worker = mr_worker_of(req);
-    const struct mr_view *view = mr_worker_view(worker);
-    if (!mr_secret_matches(&view->image->secret, in->secret)) {
-        mr_request_fail(req,
-                        &(struct mr_err){MR_ERR_CLUSTER_AUTHORIZATION_FAILED,
-                                         "only a broker of this cluster may act as a replica"});
+    if (!mr_api_admit_broker(req, in->secret))
         return;
-    }
+    const struct mr_view *view = mr_worker_view(worker);
     void **data = mr_session_data(req->session);
     struct mr_peer *peer = *data = *data ? *data : add_peer(worker, in->broker_id);
     peer->heard_ms = mr_now_ms();

@@ -47,7 +47,7 @@ static void on_job_done(struct mr_job *job)
 static void arrive(struct mr_task *task)
 {
     struct mr_visit *visit = MR_CONTAINER(task, struct mr_visit, task);
-    mr_coordinators_update(mr_worker_of(visit->req)->services->coordinators);
+    mr_coordinators_update(mr_coordinators_of(visit->req));
     struct part *part;
     STAILQ_FOREACH(part, &visit->parts, link)
         mr_state_run(visit->state, &part->job);
@@ -58,9 +58,12 @@ struct mr_visit *mr_visit_new(struct mr_request *req, struct mr_state *state,
                               void (*done)(struct mr_request *req))
 {
     struct mr_visit *visit = mr_arena_alloc(&req->arena, sizeof *visit);
-    *visit = (struct mr_visit){req, state, done ? done : mr_request_reply,
+    *visit = (struct mr_visit){req,
+                               state,
+                               done ? done : mr_request_reply,
                                mr_arena_strdup(&req->arena, mr_request_client_host(req)),
-                               .unfinished = 1, .task.run = arrive};
+                               .unfinished = 1,
+                               .task.run = arrive};
     STAILQ_INIT(&visit->parts);
     return visit;
 }
@@ -86,9 +89,19 @@ void mr_visit_add(struct mr_visit *visit, struct mr_visit_job job)
     visit->unfinished++;
 }
 
+void mr_visit_add_led(struct mr_visit *visit, const char *topic, struct mr_visit_job job)
+{
+    const struct mr_image *image = mr_worker_view(mr_worker_of(visit->req))->image;
+    ptrdiff_t at = mr_image_find_topic(image, topic);
+    for (job.partition = 0; at >= 0 && job.partition < image->topics[at]->partition_count;
+         job.partition++)
+        if (image->topics[at]->partitions[job.partition].leader == mr_config_of(visit->req)->id)
+            mr_visit_add(visit, job);
+}
+
 void mr_visit_start(struct mr_visit *visit)
 {
-    mr_loop_post(mr_worker_of(visit->req)->services->coordinators->worker->loop, &visit->task);
+    mr_loop_post(mr_coordinators_of(visit->req)->worker->loop, &visit->task);
 }
 
 void mr_visit(struct mr_request *req, struct mr_state *state, struct mr_visit_job job,

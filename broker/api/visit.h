@@ -24,6 +24,8 @@ struct mr_visit_job {
 struct mr_visit *mr_visit_new(struct mr_request *req, struct mr_state *state,
                               void (*done)(struct mr_request *req));
 void mr_visit_add(struct mr_visit *visit, struct mr_visit_job job);
+/* Once for each partition of the state's topic that this broker leads. */
+void mr_visit_add_led(struct mr_visit *visit, const char *topic, struct mr_visit_job job);
 /* Until done, the request's arena and messages belong to the jobs. */
 void mr_visit_start(struct mr_visit *visit);
 

@@ -48,9 +48,14 @@ static void flush_soon(struct mr_shard *shard)
     mr_loop_post(mr_shard_loop(shard), &shard->flush);
 }
 
+static bool is_deposed(int code)
+{
+    return code == MR_ERR_NOT_LEADER_OR_FOLLOWER || code == MR_ERR_FENCED_LEADER_EPOCH;
+}
+
 void mr_shard_fail(struct mr_shard *shard, const struct mr_err *err)
 {
-    if (err->code != MR_ERR_NOT_LEADER_OR_FOLLOWER && err->code != MR_ERR_FENCED_LEADER_EPOCH)
+    if (!is_deposed(err->code))
         mr_error("partition %d of %s must be loaded again: %s", shard->index,
                  shard->state->config.kind->topic, err->message);
     shard->stage = MR_SHARD_FAILED;
@@ -97,13 +102,12 @@ int mr_shard_append(struct mr_shard *shard, uint8_t *batch, struct mr_err *err)
     write_batch(shard);
     if (shard->stage != MR_SHARD_LOADED)
         return (*err = unavailable).code;
-    if (append(shard, batch, err) == MR_OK)
-        MR_ASSERT(mr_shard_apply(shard, batch, err) == MR_OK);
-    else if (err->code == MR_ERR_NOT_LEADER_OR_FOLLOWER || err->code == MR_ERR_FENCED_LEADER_EPOCH)
+    int rc = append(shard, batch, err);
+    if (rc == MR_OK && mr_shard_apply(shard, batch, err) != MR_OK)
+        mr_shard_fail(shard, err);
+    if (is_deposed(rc))
         return (*err = moved).code;
-    else
-        return err->code == MR_ERR_KAFKA_STORAGE_ERROR ? (*err = unavailable).code : err->code;
-    return MR_OK;
+    return rc == MR_ERR_KAFKA_STORAGE_ERROR ? (*err = unavailable).code : rc;
 }
 
 static void on_watch_fired(struct mr_watch *watch)
@@ -232,8 +236,8 @@ void mr_shard_on_loaded(struct mr_shard *shard)
     }
 }
 
-struct mr_shard *mr_shard_open(struct mr_state *state, struct mr_partition *partition, int32_t index,
-                               const struct mr_bounds *bounds)
+struct mr_shard *mr_shard_open(struct mr_state *state, struct mr_partition *partition,
+                               int32_t index, const struct mr_bounds *bounds)
 {
     struct mr_shard *shard = MR_NEW(struct mr_shard);
     *shard = (struct mr_shard){.state = state,

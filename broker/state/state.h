@@ -33,7 +33,6 @@ struct mr_state_config {
     struct mr_loop *loop;
     struct mr_pool *pool;
     struct mr_disk *disk;
-    int32_t broker_id;
 };
 
 struct mr_state *mr_state_new(const struct mr_state_config *config);

@@ -54,6 +54,12 @@ struct mr_slice mr_records_slice(const Mr__Records *records)
     return records ? ((const struct records *)records)->slice : (struct mr_slice){0};
 }
 
+ProtobufCBinaryData mr_binary_copy(struct mr_arena *arena, const ProtobufCBinaryData *bytes)
+{
+    size_t len = bytes ? bytes->len : 0;
+    return (ProtobufCBinaryData){len, mr_arena_copy(arena, len ? bytes->data : (uint8_t *)"", len)};
+}
+
 ProtobufCBinaryData mr_id_bytes(struct mr_arena *arena, const struct mr_id *id)
 {
     return (ProtobufCBinaryData){sizeof *id, mr_arena_copy(arena, id, sizeof *id)};

@@ -35,6 +35,7 @@ Mr__Records *mr_records_new(struct mr_arena *arena, struct mr_slice slice);
 /* Empty for NULL. The records must come from a decoder or from mr_records_new. */
 struct mr_slice mr_records_slice(const Mr__Records *records);
 
+ProtobufCBinaryData mr_binary_copy(struct mr_arena *arena, const ProtobufCBinaryData *bytes);
 ProtobufCBinaryData mr_id_bytes(struct mr_arena *arena, const struct mr_id *id);
 struct mr_id mr_id_from(ProtobufCBinaryData bytes); /* Unset unless there are 16 bytes. */
 /* Takes the same time wherever the two differ. */

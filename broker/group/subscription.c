@@ -1,0 +1,95 @@
+#include "broker/group/subscription.h"
+
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <pcre2.h>
+
+#include "common/base/err.h"
+
+static pcre2_code *compile(const char *pattern, struct mr_err *err)
+{
+    int cause;
+    PCRE2_SIZE at;
+    pcre2_code *code = pcre2_compile((PCRE2_SPTR)pattern, PCRE2_ZERO_TERMINATED,
+                                     PCRE2_ANCHORED | PCRE2_ENDANCHORED, &cause, &at, NULL);
+    PCRE2_UCHAR text[128] = "it refers back to a group";
+    uint32_t references = 0;
+    if (code)
+        pcre2_pattern_info(code, PCRE2_INFO_BACKREFMAX, &references);
+    else
+        pcre2_get_error_message(cause, text, sizeof text);
+    if (code && !references)
+        return code;
+    pcre2_code_free(code);
+    mr_err_format(err, MR_ERR_INVALID_REGULAR_EXPRESSION, "the pattern \"%.249s\" is not valid: %s",
+                  pattern, text);
+    return NULL;
+}
+
+int mr_pattern_check(const char *pattern, struct mr_err *err)
+{
+    pcre2_code *code = compile(pattern, err);
+    pcre2_code_free(code);
+    return code ? MR_OK : err->code;
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+void mr_subscription_sort(char **names, size_t *count)
+{
+    size_t kept = 0;
+    if (*count)
+        qsort(names, *count, sizeof *names, compare_names);
+    for (size_t i = 0; i < *count; i++)
+        if (!kept || strcmp(names[kept - 1], names[i]) != 0)
+            names[kept++] = names[i];
+    *count = kept;
+}
+
+bool mr_subscription_equal(const Mr__MemberRecord *a, const Mr__MemberRecord *b)
+{
+    bool is_equal = a->n_topics == b->n_topics &&
+                    strcmp(a->pattern ? a->pattern : "", b->pattern ? b->pattern : "") == 0;
+    for (size_t i = 0; is_equal && i < a->n_topics; i++)
+        is_equal = strcmp(a->topics[i], b->topics[i]) == 0;
+    return is_equal;
+}
+
+/* The automaton never backtracks, so no pattern takes exponential time. */
+static void add_matches(const Mr__MemberRecord *record, const pcre2_code *code,
+                        const struct mr_image *image, struct mr_bid *bid)
+{
+    size_t room = 0;
+    pcre2_pattern_info(code, PCRE2_INFO_SIZE, &room);
+    room = 1000 + 8 * room;
+    int *workspace = mr_alloc(room * sizeof *workspace);
+    pcre2_match_data *match = pcre2_match_data_create(1, NULL);
+    for (size_t i = 0; i < image->topic_count; i++) {
+        const char *name = image->topics[i]->name;
+        if ((record->n_topics &&
+             bsearch(&name, record->topics, record->n_topics, sizeof name, compare_names)) ||
+            pcre2_dfa_match(code, (PCRE2_SPTR)name, strlen(name), 0, 0, match, NULL, workspace,
+                            room) >= 0)
+            MR_PUSH(bid->topics, bid->topic_count, i);
+    }
+    pcre2_match_data_free(match);
+    free(workspace);
+}
+
+void mr_subscription_resolve(const Mr__MemberRecord *record, const struct mr_image *image,
+                             struct mr_bid *bid)
+{
+    pcre2_code *code =
+        record->pattern && *record->pattern ? compile(record->pattern, &(struct mr_err){0}) : NULL;
+    bid->topic_count = 0;
+    if (code)
+        add_matches(record, code, image, bid);
+    for (size_t i = 0; !code && i < record->n_topics; i++) {
+        ptrdiff_t at = mr_image_find_topic(image, record->topics[i]);
+        if (at >= 0)
+            MR_PUSH(bid->topics, bid->topic_count, (size_t)at);
+    }
+    pcre2_code_free(code);
+}
