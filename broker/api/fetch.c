@@ -3,7 +3,7 @@
  */
 #include "broker/api/plain_records.h"
 #include "broker/api/wait.h"
-#include "broker/log/reader.h"
+#include "broker/log/transactions.h"
 #include "common/base/clock.h"
 
 /* Past this much in memory, the remaining partitions wait for the next fetch. */
@@ -71,6 +71,21 @@ static int refuse_offset(struct fetch *fetch, const struct part *part, const str
                       part->in->offset, bounds->start_offset, bounds->end_offset);
 }
 
+static int find_committed(struct mr_arena *arena, struct part *part, const struct mr_read *read,
+                          struct mr_err *err)
+{
+    struct mr_abort *aborts;
+    size_t count;
+    int rc = mr_log_find_committed(part->partition->log, read, &part->range, &aborts, &count, err);
+    MR_REPEAT(arena, part->out, aborted_transactions, aborted_transaction, count);
+    for (size_t i = 0; i < count; i++) {
+        part->out->aborted_transactions[i]->producer_id = aborts[i].producer_id;
+        part->out->aborted_transactions[i]->first_offset = aborts[i].first_offset;
+    }
+    free(aborts);
+    return rc;
+}
+
 static int find_range(struct fetch *fetch, struct part *part, const struct mr_image *image,
                       const struct mr_topic *topic, struct mr_read read, struct mr_err *err)
 {
@@ -80,14 +95,15 @@ static int find_range(struct fetch *fetch, struct part *part, const struct mr_im
         mr_partition_bounds(part->partition, part->in->leader_epoch, *rack, &bounds, err) != MR_OK)
         return err->code;
     read.offset = part->in->offset;
-    read.end_offset = bounds.high_watermark;
+    read.end_offset = fetch->in->read_committed ? bounds.stable_offset : bounds.high_watermark;
     read.max_bytes = MR_MIN(read.max_bytes, (size_t)MR_MAX(part->in->max_bytes, 0));
     if (read.offset < bounds.start_offset || read.offset > bounds.end_offset)
         return refuse_offset(fetch, part, image, topic, &bounds, err);
     part->leader_epoch = bounds.leader_epoch;
-    part->out->high_watermark = part->out->last_stable_offset = read.end_offset;
+    part->out->high_watermark = bounds.high_watermark;
+    part->out->last_stable_offset = bounds.stable_offset;
     part->out->log_start_offset = bounds.start_offset;
-    if (*rack && bounds.is_leader && read.offset <= read.end_offset)
+    if (*rack && bounds.is_leader && read.offset <= bounds.high_watermark)
         part->out->preferred_read_replica =
             nearest_replica(image, &topic->info->partitions[part->in->index], rack);
     if (part->out->preferred_read_replica != MR_NO_BROKER) {
@@ -100,7 +116,9 @@ static int find_range(struct fetch *fetch, struct part *part, const struct mr_im
         part->range.more_follow = true;
         return MR_OK;
     }
-    return mr_log_find_range(part->partition->log, &read, &part->range, err);
+    return fetch->in->read_committed
+               ? find_committed(&fetch->req->arena, part, &read, err)
+               : mr_log_find_range(part->partition->log, &read, &part->range, err);
 }
 
 static void report(struct fetch *fetch, struct part *part, const struct mr_err *err)
@@ -133,6 +151,7 @@ static void find_ranges(struct fetch *fetch, const struct mr_view *view, bool ma
                                .at_least_one = !bytes,
                                .may_wait = may_wait};
         part->range = (struct mr_range){0};
+        part->out->n_aborted_transactions = 0;
         part->out->error = MR_OK;
         part->out->error_message = NULL;
         int rc = topic ? find_range(fetch, part, view->image, topic, read, &err) : err.code;
@@ -192,7 +211,7 @@ static void attach_records(struct fetch *fetch)
         }
         if ((is_first || arena->used_bytes < limit) &&
             mr_plain_from_batches(arena, part->slice.data, part->slice.len, part->in->offset,
-                                  limit - arena->used_bytes, &part->out->records, &err) != MR_OK)
+                                  limit - arena->used_bytes, part->out, &err) != MR_OK)
             report(fetch, part, &err);
         is_first = false;
         unload(part);

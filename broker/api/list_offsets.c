@@ -16,7 +16,7 @@ static bool is_about_time(int64_t question)
     return question >= 0 || question == GREATEST_TIMESTAMP;
 }
 
-static int answer(const struct mr_topic *topic, struct mr_codecs *codecs,
+static int answer(const struct mr_topic *topic, struct mr_codecs *codecs, bool read_committed,
                   const Mr__OffsetsPartition *in, Mr__OffsetsPartition *out, struct mr_err *err)
 {
     struct mr_partition *partition = mr_topic_partition(topic, in->index, err);
@@ -25,8 +25,9 @@ static int answer(const struct mr_topic *topic, struct mr_codecs *codecs,
         mr_partition_bounds(partition, in->leader_epoch, false, &bounds, err) != MR_OK)
         return err->code;
     int64_t question = in->timestamp_ms;
+    int64_t end_offset = read_committed ? bounds.stable_offset : bounds.high_watermark;
     if (question == LATEST) {
-        out->offset = bounds.high_watermark;
+        out->offset = end_offset;
     } else if (question == EARLIEST || question == EARLIEST_LOCAL) {
         out->offset = bounds.start_offset;
     } else if (is_about_time(question)) {
@@ -34,7 +35,7 @@ static int answer(const struct mr_topic *topic, struct mr_codecs *codecs,
         if (mr_log_find_time(partition->log, codecs, from_ms, &out->offset, &out->timestamp_ms,
                              err) != MR_OK)
             return err->code;
-        if (out->offset >= bounds.high_watermark)
+        if (out->offset >= end_offset)
             out->offset = out->timestamp_ms = -1;
     }
     if (!bounds.is_current && (question == LATEST || out->offset < 0)) {
@@ -103,6 +104,7 @@ static int check_question(const struct mr_request *req, int64_t question, struct
 /* Repeats are refused, as in Kafka, or one request could have a batch unpacked a million times. */
 static void answer_all(struct mr_request *req, const struct mr_view *view)
 {
+    const Mr__ListOffsetsRequest *in = req->in;
     struct question *questions = NULL;
     size_t count = list_questions(req, view, &questions);
     struct mr_codecs codecs = {0};
@@ -114,7 +116,7 @@ static void answer_all(struct mr_request *req, const struct mr_view *view)
         if (repeats)
             mr_err_format(&err, MR_ERR_INVALID_REQUEST, "name each partition only once");
         if (repeats || check_question(req, q->in->timestamp_ms, &err) != MR_OK ||
-            answer(q->topic, &codecs, q->in, q->out, &err) != MR_OK)
+            answer(q->topic, &codecs, in->read_committed, q->in, q->out, &err) != MR_OK)
             MR_REPORT(req, q->out, &err);
         if (q->out->error == MR_ERR_OFFSET_NOT_AVAILABLE && req->is_kafka &&
             req->head.kafka_version < FIRST_VERSION_WITH_OFFSET_NOT_AVAILABLE)

@@ -1,5 +1,7 @@
 #include "broker/api/plain_records.h"
 
+#include <search.h>
+
 #include "common/record/check.h"
 
 static struct mr_bytes borrow(ProtobufCBinaryData bytes)
@@ -53,21 +55,61 @@ static Mr__Record *to_plain(struct mr_arena *arena, struct mr_entry *entry)
     return record;
 }
 
+/* Walks the aborted transactions, which are sorted, in step with the batches. */
+struct sieve {
+    Mr__AbortedTransaction **aborted;
+    size_t next, count;
+    void *open; /* A tree of those that have begun and not ended. */
+};
+
+static int compare_producers(const void *left, const void *right)
+{
+    const Mr__AbortedTransaction *a = left, *b = right;
+    return (a->producer_id > b->producer_id) - (a->producer_id < b->producer_id);
+}
+
+static void keep(MR_UNUSED void *aborted)
+{
+}
+
+static bool is_hidden(struct sieve *sieve, const uint8_t *batch)
+{
+    const Mr__AbortedTransaction key = {.producer_id = mr_batch_producer_id(batch)};
+    for (; sieve->next < sieve->count &&
+           sieve->aborted[sieve->next]->first_offset < mr_batch_next_offset(batch);
+         sieve->next++)
+        if (!tsearch(sieve->aborted[sieve->next], &sieve->open, compare_producers))
+            abort();
+    if (mr_batch_has(batch, MR_BATCH_CONTROL)) {
+        tdelete(&key, &sieve->open, compare_producers);
+        return true;
+    }
+    return mr_batch_has(batch, MR_BATCH_TRANSACTIONAL) &&
+           tfind(&key, &sieve->open, compare_producers);
+}
+
 int mr_plain_from_batches(struct mr_arena *arena, const uint8_t *batches, size_t len,
-                          int64_t from_offset, size_t max_bytes, Mr__Records **out,
+                          int64_t from_offset, size_t max_bytes, Mr__FetchedPartition *out,
                           struct mr_err *err)
 {
     enum { MAX_HEADERS = 100000 }; /* Two stored bytes make a header, which takes 72 in a list. */
     struct mr_codecs codecs = {0};
     Mr__Record **list = NULL;
     size_t count = 0, limit = arena->used_bytes + max_bytes;
+    struct sieve sieve = {out->aborted_transactions, .count = out->n_aborted_transactions};
+    int64_t next_offset = from_offset;
     int rc = MR_OK;
     for (size_t at = 0; at < len && (!count || arena->used_bytes < limit);
          at += mr_batch_size(batches + at)) {
         struct mr_records records;
         struct mr_entry entry;
-        if ((rc = mr_batch_check_crc(batches + at, len - at, err)) != MR_OK ||
-            (rc = mr_records_open(&records, &codecs, batches + at, err)) != MR_OK)
+        if ((rc = mr_batch_check_crc(batches + at, len - at, err)) != MR_OK)
+            break;
+        if (is_hidden(&sieve, batches + at)) {
+            next_offset = MR_MAX(next_offset, mr_batch_next_offset(batches + at));
+            continue;
+        }
+        if ((rc = mr_records_open(&records, &codecs, batches + at, err)) != MR_OK)
             break;
         while (rc == MR_OK && (!count || arena->used_bytes < limit) &&
                mr_records_next(&records, &entry)) {
@@ -80,10 +122,14 @@ int mr_plain_from_batches(struct mr_arena *arena, const uint8_t *batches, size_t
         }
         if (rc != MR_OK)
             break;
+        if (!records.left)
+            next_offset = MR_MAX(next_offset, mr_batch_next_offset(batches + at));
     }
-    *out = mr_records_new(arena, (struct mr_slice){0});
-    (*out)->list = mr_arena_copy(arena, list, count * sizeof(Mr__Record *));
-    (*out)->n_list = count;
+    tdestroy(sieve.open, keep);
+    out->records = mr_records_new(arena, (struct mr_slice){0});
+    out->records->list = mr_arena_copy(arena, list, count * sizeof(Mr__Record *));
+    out->records->n_list = count;
+    out->records->next_offset = MR_MAX(next_offset, count ? list[count - 1]->offset + 1 : 0);
     free(list);
     mr_codecs_free(&codecs);
     return count ? MR_OK : rc; /* What comes before a bad batch is served first. */
