@@ -40,3 +40,9 @@ noinst_LTLIBRARIES += %D%/libbroker.la
 	%D%/group/keys.c %D%/group/keys.h %D%/group/membership.c %D%/group/offsets.c \
 	%D%/group/offsets.h %D%/group/records.c %D%/group/starts.c %D%/group/starts.h \
 	%D%/group/subscription.c %D%/group/subscription.h
+%C%_libbroker_la_SOURCES += \
+	%D%/api/produce.h %D%/api/produce_txn.c %D%/api/transactions.c %D%/api/txn_admin.c \
+	%D%/api/txn_calls.c %D%/api/txn_calls.h %D%/api/txn_offsets.c \
+	%D%/txn/admit.c %D%/txn/calls.c %D%/txn/gate.c \
+	%D%/txn/gate.h %D%/txn/jobs.c %D%/txn/machine.c %D%/txn/machine.h %D%/txn/mark.c \
+	%D%/txn/run.c %D%/txn/run.h %D%/txn/table.c %D%/txn/table.h %D%/txn/txn.h

@@ -31,6 +31,14 @@
     X(LIST_PARTITION_REASSIGNMENTS, mr_api_list_reassignments)     \
     X(LIST_CONFIG_RESOURCES, mr_api_list_config_resources)         \
     X(DESCRIBE_TOPIC_PARTITIONS, mr_api_describe_topic_partitions) \
+    X(ADD_PARTITIONS_TO_TXN, mr_api_add_partitions_to_txn)         \
+    X(ADD_OFFSETS_TO_TXN, mr_api_add_offsets_to_txn)               \
+    X(TXN_OFFSET_COMMIT, mr_api_txn_offset_commit)                 \
+    X(END_TXN, mr_api_end_txn)                                     \
+    X(WRITE_TXN_MARKERS, mr_api_write_txn_markers)                 \
+    X(DESCRIBE_PRODUCERS, mr_api_describe_producers)               \
+    X(DESCRIBE_TRANSACTIONS, mr_api_describe_transactions)         \
+    X(LIST_TRANSACTIONS, mr_api_list_transactions)                 \
     X(DESCRIBE_CONFIGS, mr_api_describe_configs)                   \
     X(ALTER_CONFIGS, mr_api_alter_configs)                         \
     X(CREATE_PARTITIONS, mr_api_create_partitions)                 \
@@ -50,6 +58,8 @@ void mr_api_handle(struct mr_request *request)
         HANDLERS(CASE)
         CASE(REPLICATE, mr_api_replicate)
         CASE(LOG_STARTS, mr_api_log_starts)
+        CASE(JOIN_TXN, mr_api_join_txn)
+        CASE(MARK_TXN, mr_api_mark_txn)
     default:
         mr_request_fail(request, &(struct mr_err){MR_ERR_UNSUPPORTED_VERSION,
                                                   "this request is for the controller"});

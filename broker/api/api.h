@@ -35,6 +35,8 @@ struct mr_worker {
     struct mr_codecs codecs;
     struct mr_task start_sync;
     bool start_sync_is_queued;
+    struct mr_held_produces *held; /* By transactional id. */
+    size_t held_bytes;
 };
 
 void mr_api_handle(struct mr_request *request);
@@ -102,7 +104,7 @@ void mr_api_delete_topics(struct mr_request *req, Mr__DeleteTopicsRequest *in,
                           Mr__TopicResults *out);
 void mr_api_create_partitions(struct mr_request *req, Mr__CreatePartitionsRequest *in,
                               Mr__TopicResults *out);
-void mr_api_init_producer_id(struct mr_request *req, const Mr__InitProducerIdRequest *in,
+void mr_api_init_producer_id(struct mr_request *req, Mr__InitProducerIdRequest *in,
                              Mr__InitProducerIdResponse *out);
 void mr_api_describe_configs(struct mr_request *req, const Mr__DescribeConfigsRequest *in,
                              Mr__ConfigResults *out);
@@ -130,6 +132,24 @@ void mr_api_epoch_ends(struct mr_request *req, Mr__EpochEnds *in, Mr__EpochEnds 
 void mr_api_replicate(struct mr_request *req, const Mr__ReplicateRequest *in,
                       Mr__ReplicateResponse *out);
 
+void mr_api_add_partitions_to_txn(struct mr_request *req, const Mr__AddPartitionsToTxnRequest *in,
+                                  Mr__AddPartitionsToTxnResponse *out);
+void mr_api_add_offsets_to_txn(struct mr_request *req, const Mr__AddOffsetsToTxnRequest *in,
+                               Mr__AddOffsetsToTxnResponse *out);
+void mr_api_txn_offset_commit(struct mr_request *req, Mr__TxnOffsetCommitRequest *in,
+                              Mr__OffsetCommitResponse *out);
+void mr_api_end_txn(struct mr_request *req, Mr__EndTxnRequest *in, Mr__EndTxnResponse *out);
+void mr_api_write_txn_markers(struct mr_request *req, const Mr__WriteTxnMarkersRequest *in,
+                              Mr__WriteTxnMarkersResponse *out);
+void mr_api_describe_producers(struct mr_request *req, const Mr__DescribeProducersRequest *in,
+                               Mr__DescribeProducersResponse *out);
+void mr_api_describe_transactions(struct mr_request *req, const Mr__DescribeTransactionsRequest *in,
+                                  Mr__DescribeTransactionsResponse *out);
+void mr_api_list_transactions(struct mr_request *req, Mr__ListTransactionsRequest *in,
+                              Mr__ListTransactionsResponse *out);
+void mr_api_join_txn(struct mr_request *req, Mr__JoinTxnRequest *in, Mr__TxnPlaceResults *out);
+void mr_api_mark_txn(struct mr_request *req, Mr__MarkTxnRequest *in, Mr__TxnPlaceResults *out);
+
 /* For handlers that share a part of their answer. */
 
 /* Names the topic, and describes its partitions from first up to end. */
@@ -138,6 +158,7 @@ void mr_api_describe_partitions(struct mr_request *req, const struct mr_image *i
                                 Mr__MetadataTopic *out);
 /* Repeats are dropped, or a small request could ask for a huge answer. */
 void mr_api_sort_topic_names(Mr__TopicName **names, size_t *count);
+MR_MUST_USE int mr_api_new_producer_id(void *worker, int64_t *id, struct mr_err *err);
 void mr_api_apply_topic_defaults(struct mr_request *req, Mr__TopicSpec *spec);
 /* For a request that only brokers may send. Otherwise it refuses the request, and is false. */
 bool mr_api_admit_broker(struct mr_request *req, ProtobufCBinaryData secret);

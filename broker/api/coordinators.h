@@ -10,6 +10,7 @@ struct mr_coordinators {
     struct mr_mesh *mesh;
     struct mr_groups *groups;
     struct mr_announcer *announcer;
+    struct mr_txns *txns;
     bool is_stopped;
     int64_t version; /* Of the image in use. */
 };

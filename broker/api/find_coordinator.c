@@ -48,6 +48,15 @@ static void on_created(struct mr_request *req, void *response, const struct mr_e
     reply(req, topic, &err);
 }
 
+void mr_api_create_internal_topic(struct mr_request *req, const char *topic, mr_forwarded_fn *done)
+{
+    Mr__CreateTopicsRequest *create = MR_MESSAGE(&req->arena, create_topics_request);
+    MR_REPEAT(&req->arena, create, topics, topic_spec, 1);
+    create->topics[0]->name = (char *)topic;
+    mr_api_apply_topic_defaults(req, create->topics[0]);
+    mr_forward(req, MR_API_OF(CREATE_TOPICS), create, done);
+}
+
 void mr_api_find_coordinator(struct mr_request *req, const Mr__FindCoordinatorRequest *in,
                              MR_UNUSED Mr__FindCoordinatorResponse *out)
 {
@@ -59,9 +68,5 @@ void mr_api_find_coordinator(struct mr_request *req, const Mr__FindCoordinatorRe
         reply(req, topic, &err);
         return;
     }
-    Mr__CreateTopicsRequest *create = MR_MESSAGE(&req->arena, create_topics_request);
-    MR_REPEAT(&req->arena, create, topics, topic_spec, 1);
-    create->topics[0]->name = (char *)topic;
-    mr_api_apply_topic_defaults(req, create->topics[0]);
-    mr_forward(req, MR_API_OF(CREATE_TOPICS), create, on_created);
+    mr_api_create_internal_topic(req, topic, on_created);
 }

@@ -1,7 +1,9 @@
+#include "broker/api/produce.h"
+
 #include "broker/api/plain_records.h"
 #include "broker/api/wait.h"
-#include "common/metadata/internal.h"
 #include "common/base/clock.h"
+#include "common/metadata/internal.h"
 #include "common/record/check.h"
 
 enum { FIRST_VERSION_WITH_ZSTD = 7, MIN_TIMEOUT_MS = 10000 };
@@ -49,8 +51,10 @@ static int check_kind(const struct mr_request *req, const struct mr_topic_config
     if (mr_batch_codec(batch) == MR_CODEC_ZSTD && req->is_kafka &&
         req->head.kafka_version < FIRST_VERSION_WITH_ZSTD)
         return mr_err_set(err, MR_ERR_UNSUPPORTED_COMPRESSION_TYPE, "zstd needs Produce version 7");
-    if (mr_batch_has(batch, MR_BATCH_TRANSACTIONAL))
-        return mr_err_set(err, MR_ERR_INVALID_RECORD, "this version has no transactions");
+    if (mr_batch_has(batch, MR_BATCH_TRANSACTIONAL) &&
+        !((const Mr__ProduceRequest *)req->in)->transactional_id)
+        return mr_err_set(err, MR_ERR_TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
+                          "a transactional batch needs a transactional id in its request");
     if (summary->has_null_key && config->cleanup_policy & MR_CLEANUP_COMPACT)
         return mr_err_set(err, MR_ERR_INVALID_RECORD,
                           "the topic is compacted, so every record needs a key");
@@ -161,8 +165,10 @@ static void reply(struct mr_wait *wait)
     mr_request_reply(wait->request);
 }
 
-void mr_api_produce(struct mr_request *req, const Mr__ProduceRequest *in, Mr__ProduceResponse *out)
+void mr_produce_store(struct mr_request *req, const struct mr_err *const *refusals)
 {
+    const Mr__ProduceRequest *in = req->in;
+    Mr__ProduceResponse *out = req->out;
     struct mr_worker *worker = mr_worker_of(req);
     const struct mr_view *view = mr_worker_view(worker);
     struct produce *produce = mr_arena_alloc(&req->arena, sizeof *produce);
@@ -185,7 +191,11 @@ void mr_api_produce(struct mr_request *req, const Mr__ProduceRequest *in, Mr__Pr
         for (size_t p = 0; p < asked->n_partitions; p++) {
             Mr__ProducedPartition *result = out->topics[t]->partitions[p];
             result->index = asked->partitions[p]->index;
-            if (!topic || store(produce, topic, asked->partitions[p], result, &err) != MR_OK) {
+            const struct mr_err *refusal = refusals ? *refusals++ : NULL;
+            if (refusal && topic)
+                err = *refusal;
+            if (!topic || refusal ||
+                store(produce, topic, asked->partitions[p], result, &err) != MR_OK) {
                 MR_REPORT(req, result, &err);
                 any_failed = true;
             }
@@ -197,11 +207,20 @@ void mr_api_produce(struct mr_request *req, const Mr__ProduceRequest *in, Mr__Pr
 
     if (in->acks == 0 && any_failed) /* Nothing else can tell this client. */
         mr_request_hang_up(req, &err);
-    else if (in->acks == 0)
+    else if (in->acks == 0 || !req->session)
         mr_request_finish_silently(req);
     else if (produce->wait.count) /* A short timeout is for replicas, and never fails a sync. */
         mr_wait_start(&produce->wait, MR_WAIT_FOR_ALL,
                       MR_MAX(in->timeout_ms, produce->waits_for_followers ? 0 : MIN_TIMEOUT_MS));
     else
         mr_request_reply(req);
+}
+
+void mr_api_produce(struct mr_request *req, const Mr__ProduceRequest *in,
+                    MR_UNUSED Mr__ProduceResponse *out)
+{
+    if (in->transactional_id)
+        mr_produce_in_transaction(req);
+    else
+        mr_produce_store(req, NULL);
 }

@@ -18,5 +18,13 @@ void mr_api_versions(struct mr_request *req, MR_UNUSED const Mr__ApiVersionsRequ
         out->apis[i]->min_version = api->api == MR_API_OF(PRODUCE) ? 0 : api->min_version;
         out->apis[i]->max_version = api->max_version;
     }
+    MR_REPEAT(&req->arena, out, supported_features, feature, 1);
+    MR_REPEAT(&req->arena, out, finalized_features, feature, 1);
+    Mr__Feature *supported = out->supported_features[0], *finalized = out->finalized_features[0];
+    supported->name = finalized->name = "transaction.version";
+    supported->max_level = finalized->min_level = finalized->max_level = 2;
+    /* Before version 4, a client takes a level of 0 for an error. */
+    supported->min_level = req->is_kafka && req->head.kafka_version < 4;
+    out->features_epoch = 0;
     mr_request_reply(req);
 }

@@ -47,3 +47,4 @@ void mr_reply_from_pool(struct mr_request *request, void (*work)(struct mr_erran
 typedef void mr_forwarded_fn(struct mr_request *request, void *response, const struct mr_err *err);
 /* The body must be in the request's arena. */
 void mr_forward(struct mr_request *request, mr_api api, void *body, mr_forwarded_fn *done);
+void mr_api_create_internal_topic(struct mr_request *req, const char *topic, mr_forwarded_fn *done);

@@ -158,7 +158,7 @@ LAYOUT(delete_records_response, delete_records, THROTTLE(0), STRUCTS(topics, mov
 #undef T
 
 const struct mr_kafka_api mr_kafka_data_apis[] = {
-    {MR_API_OF(PRODUCE), 3, 11, 9, &produce_request, &produce_response},
+    {MR_API_OF(PRODUCE), 3, 12, 9, &produce_request, &produce_response},
     {MR_API_OF(FETCH), 4, 18, 12, &fetch_request, &fetch_response},
     {MR_API_OF(LIST_OFFSETS), 1, 9, 6, &list_offsets_request, &list_offsets_response},
     {MR_API_OF(DELETE_RECORDS), 0, 2, 2, &delete_records_request, &delete_records_response},

@@ -118,7 +118,12 @@ def split(data):
 
 def records_in(data):
     """The records of uncompressed batches."""
-    return [record for header, body in split(data) for record in _decode(header, Reader(body))]
+    return [record for _, records in with_records(data) for record in records]
+
+
+def with_records(data):
+    """Returns (header, records) for each of some uncompressed batches."""
+    return [(header, list(_decode(header, Reader(body)))) for header, body in split(data)]
 
 
 def _decode(header, reader):

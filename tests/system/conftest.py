@@ -12,9 +12,10 @@ import pytest
 from harness import Broker, Cluster, Kafka, ZooKeeper
 
 pytest.register_assert_rewrite(
-    "batches", "checker", "expect", "groups", "kafka_client", "kafka_codec", "replicas", "traffic"
+    "batches", "checker", "expect", "groups", "kafka_client", "kafka_codec", "replicas", "traffic", "transactions"
 )
 
+import transactions  # noqa: E402
 from groups import PROMPT_KAFKA, Group  # noqa: E402
 from kafka_client import Client  # noqa: E402
 
@@ -55,7 +56,7 @@ def zookeeper(shared_home):
 @pytest.fixture(scope="session")
 def kafka(shared_home):
     """Real Kafka, as one node. Tests write records with old timestamps, which it must keep."""
-    with Kafka(shared_home / "kafka", {"log.retention.ms": -1, **PROMPT_KAFKA}) as server:
+    with Kafka(shared_home / "kafka", {"log.retention.ms": -1, **PROMPT_KAFKA, **transactions.PROMPT_KAFKA}) as server:
         yield server
 
 
