@@ -13,7 +13,7 @@ struct mr_ballot {
     int32_t index, leader_epoch;
     int64_t opened_ms;
     int64_t broker_epochs[MR_MAX_REPLICAS]; /* 0 where there is no answer. */
-    struct mr_log_end ends[MR_MAX_REPLICAS];
+    struct mr_reported_end ends[MR_MAX_REPLICAS];
     LIST_ENTRY(mr_ballot) link;
 };
 

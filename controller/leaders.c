@@ -25,7 +25,7 @@ static void take_log_end(struct mr_draft *draft, const Mr__PartitionReportsReque
         return;
     struct mr_ballot *ballot = mr_draft_ballot(draft);
     ballot->broker_epochs[slot] = in->broker_epoch;
-    ballot->ends[slot] = (struct mr_log_end){report->last_epoch, report->end_offset};
+    ballot->ends[slot] = (struct mr_reported_end){report->last_epoch, report->end_offset};
 }
 
 void mr_plan_reports(struct mr_plan *plan, const Mr__PartitionReportsRequest *in)

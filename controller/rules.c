@@ -77,7 +77,7 @@ void mr_rule_restart(struct mr_partition_info *partition, int slot, enum mr_rest
         partition->last_known = without(partition->last_known, only(slot));
 }
 
-static bool is_ahead(struct mr_log_end a, struct mr_log_end b)
+static bool is_ahead(struct mr_reported_end a, struct mr_reported_end b)
 {
     return a.epoch != b.epoch ? a.epoch > b.epoch : a.offset > b.offset;
 }

@@ -19,7 +19,7 @@ struct mr_standing {
 /* Where the logs of a partition that has no leader end, as their present processes have said. */
 struct mr_log_ends {
     uint16_t known;
-    struct mr_log_end {
+    struct mr_reported_end {
         int32_t epoch;
         int64_t offset;
     } of[MR_MAX_REPLICAS];

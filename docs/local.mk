@@ -1,5 +1,5 @@
 dist_doc_DATA = %D%/architecture.md %D%/cli.md %D%/cluster.md %D%/configuration.md \
-	%D%/deploy.md %D%/development.md %D%/failures.md %D%/library.md %D%/operations.md %D%/performance.md \
+	%D%/deploy.md %D%/development.md %D%/failures.md %D%/groups.md %D%/library.md %D%/operations.md %D%/performance.md \
 	%D%/protocol.md %D%/replication.md %D%/zookeeper.md
 
 noinst_PROGRAMS += %D%/print_settings

@@ -89,10 +89,9 @@ int mr_group_describe_classic(struct mr_job *job, void *data)
         listed->instance_id = mr_arena_strdup(job->arena, member->record->instance_id);
         listed->client_id = mr_arena_strdup(job->arena, member->record->client_id);
         listed->client_host = host_of(member, job);
-        if (!is_settled)
-            continue;
-        listed->metadata =
-            mr_binary_copy(job->arena, mr_classic_metadata(member->record, out->protocol));
+        if (is_settled)
+            listed->metadata =
+                mr_binary_copy(job->arena, mr_classic_metadata(member->record, out->protocol));
         listed->assignment = mr_binary_copy(job->arena, &member->record->assignment);
     }
     return MR_OK;

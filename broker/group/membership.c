@@ -1,6 +1,8 @@
 /* What a classic member does once it has joined: sync, send heartbeats, and leave. */
 #include "broker/group/classic.h"
 
+enum { FIRST_VERSION_WITH_PROTOCOL = 5 };
+
 static void take_assignments(struct mr_group *group, const Mr__SyncGroupRequest *in)
 {
     MR_EACH_MEMBER(member, group)
@@ -27,6 +29,9 @@ int mr_group_sync(struct mr_job *job, void *data)
     const Mr__SyncGroupRequest *in = job->in;
     struct mr_member *member;
     struct mr_err err;
+    if (job->version >= FIRST_VERSION_WITH_PROTOCOL && !(in->protocol_type && in->protocol))
+        return mr_err_set(&job->err, MR_ERR_INCONSISTENT_GROUP_PROTOCOL,
+                          "name the protocol and its type");
     if (mr_group_check_id(in->group, &job->err) != MR_OK ||
         mr_classic_identify(mr_group_find(data, in->group), in->member_id, in->instance_id,
                             in->generation, &member, &job->err) != MR_OK)
