@@ -11,6 +11,7 @@ static void *build_search(struct mr_survey *survey, struct mr_arena *arena)
 {
     const struct search *search = survey->context;
     Mr__ListOffsetsRequest *request = MR_MESSAGE(arena, list_offsets_request);
+    request->read_committed = survey->admin->client.read_committed;
     MR_REPEAT(arena, request, topics, offsets_topic, survey->run_count);
     for (size_t t = 0; t < survey->run_count; t++) {
         const struct mr_item_run *run = &survey->runs[t];

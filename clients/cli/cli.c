@@ -1,12 +1,46 @@
 #include "clients/cli/cli.h"
 
+#include <regex.h>
+
 #include "common/base/bytes.h"
+#include "common/base/properties.h"
 
 void mr_cli_set(struct mr_cli *cli, const char *key, const char *value)
 {
     if (value)
         mr_words_add(&cli->settings, mr_arena_printf(&cli->arena, "%s=%s", key, value),
                      &cli->arena);
+}
+
+static int note_setting(void *wanted, const char *key, const char *value,
+                        MR_UNUSED struct mr_err *err)
+{
+    struct mr_setting *setting = wanted;
+    if (strcmp(key, setting->name) == 0)
+        setting->value = value;
+    return MR_OK;
+}
+
+static void read_settings(struct mr_cli *cli, const char *file, struct mr_setting *wanted)
+{
+    struct mr_err err; /* The library reads the file too, and reports what is wrong with it. */
+    if (file && mr_properties_read(file, &cli->arena, note_setting, wanted, &err) != MR_OK)
+        wanted->value = NULL;
+}
+
+const char *mr_cli_setting(struct mr_cli *cli, const char *key)
+{
+    struct mr_setting wanted = {.name = key}, *given;
+    read_settings(cli, cli->settings_file, &wanted);
+    struct mr_err err;
+    size_t count =
+        mr_cli_parse_settings(cli, cli->settings, &given, &err) ? 0 : cli->settings.count;
+    for (size_t i = 0; i < count; i++) {
+        note_setting(&wanted, given[i].name, given[i].value, &err);
+        if (strcmp(given[i].name, "config.file") == 0)
+            read_settings(cli, given[i].value, &wanted);
+    }
+    return wanted.value;
 }
 
 static void put_option(struct mr_buf *text, const char *key, size_t key_len, const char *value)
@@ -73,6 +107,36 @@ int mr_cli_explain_topic(struct mr_cli *cli, const char *topic, struct mr_err *e
             mr_guess_hint(&guess, "`millrace topics list` shows those that do", &cli->arena));
     mr_result_free(list);
     return mr_err_failed(err);
+}
+
+int mr_cli_match_topics(struct mr_cli *cli, const char *pattern, const struct mr_topic_list *list,
+                        bool **matches, struct mr_err *err)
+{
+    struct mr_buf text = {0};
+    for (const char *c = pattern; *c; c++) {
+        if (c[0] == '\\' && c[1] == 'd') { /* POSIX lacks it, and would take it for a "d". */
+            mr_put_bytes(&text, "[0-9]", 5);
+            c++;
+        } else {
+            mr_put8(&text, *c);
+        }
+    }
+    mr_put8(&text, '\0');
+    regex_t regex;
+    int problem = regcomp(&regex, (char *)text.data, REG_EXTENDED);
+    mr_buf_free(&text);
+    if (problem)
+        return mr_usage_error(err, "%.200s is an invalid regex; use POSIX's extended syntax",
+                              pattern);
+    *matches = MR_ARENA_NEW(&cli->arena, bool, list->count);
+    for (size_t i = 0; i < list->count; i++) {
+        const char *name = list->topics[i].name;
+        regmatch_t longest;
+        (*matches)[i] =
+            regexec(&regex, name, 1, &longest, 0) == 0 && !longest.rm_so && !name[longest.rm_eo];
+    }
+    regfree(&regex);
+    return MR_OK;
 }
 
 int mr_cli_parse_settings(struct mr_cli *cli, struct mr_words words, struct mr_setting **settings,

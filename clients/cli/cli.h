@@ -47,11 +47,17 @@ extern const struct mr_command mr_cluster_check_command, mr_cluster_health_comma
 
 /* Adds a client setting that overrides the earlier ones. A NULL value adds nothing. */
 void mr_cli_set(struct mr_cli *cli, const char *key, const char *value);
+/* The value that the user gave, in a file or a flag, or NULL. */
+const char *mr_cli_setting(struct mr_cli *cli, const char *key);
 /* All the settings, as mr_producer_open and its like take them. */
 const char *mr_cli_client_options(struct mr_cli *cli);
 MR_MUST_USE int mr_cli_open_admin(struct mr_cli *cli, struct mr_err *err);
 /* If err says that the topic does not exist, rewords it with the nearest one that does. */
 int mr_cli_explain_topic(struct mr_cli *cli, const char *topic, struct mr_err *err);
+/* Tells, for each topic of the list, whether the pattern matches its whole name. */
+MR_MUST_USE int mr_cli_match_topics(struct mr_cli *cli, const char *pattern,
+                                    const struct mr_topic_list *list, bool **matches,
+                                    struct mr_err *err);
 /* Makes an array in the arena from "key=value" words. */
 MR_MUST_USE int mr_cli_parse_settings(struct mr_cli *cli, struct mr_words words,
                                       struct mr_setting **settings, struct mr_err *err);

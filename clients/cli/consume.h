@@ -15,7 +15,10 @@ enum mr_start {
 
 struct mr_consume_job {
     struct mr_words topics;
-    const int32_t *partitions; /* None means all. */
+    const char *pattern; /* In place of the topics. */
+    const char *group;   /* If NULL, that of the client's settings, if any. */
+    bool no_commit;
+    int32_t *partitions; /* None means all. */
     size_t partition_count;
     enum mr_start start;
     int64_t start_at;
@@ -29,5 +32,11 @@ struct mr_consume_job {
     struct mr_format format;
 };
 
-MR_MUST_USE int mr_consume(struct mr_cli *cli, const struct mr_consume_job *job, int64_t *printed,
+static inline bool mr_consume_is_bounded(const struct mr_consume_job *job)
+{
+    return job->exit_at_end || job->until_offset >= 0 || job->until_time_ms >= 0;
+}
+
+/* Fills in the job's topics and group, where a pattern or a setting gives them. */
+MR_MUST_USE int mr_consume(struct mr_cli *cli, struct mr_consume_job *job, int64_t *printed,
                            struct mr_err *err);

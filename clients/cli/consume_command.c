@@ -1,5 +1,6 @@
 #include "clients/cli/consume.h"
 #include "clients/cli/forms.h"
+#include "clients/cli/places.h"
 #include "clients/cli/when.h"
 #include "common/base/clock.h"
 
@@ -7,7 +8,8 @@ struct options {
     int64_t offset, tail, until_offset, max_records;
     const char *since, *until, *timeout, *partitions;
     const char *format, *key_separator, *delimiter, *null_text;
-    bool from_beginning, exit_at_end, binary;
+    const char *pattern, *group, *isolation;
+    bool no_commit, from_beginning, exit_at_end, binary;
 };
 
 static int read_start(const struct options *o, struct mr_consume_job *job, struct mr_err *err)
@@ -44,20 +46,6 @@ static int read_stop(const struct options *o, struct mr_consume_job *job, struct
     return MR_OK;
 }
 
-static int read_partitions(struct mr_cli *cli, const char *list, struct mr_consume_job *job,
-                           struct mr_err *err)
-{
-    int32_t *partitions = MR_ARENA_NEW(&cli->arena, int32_t, list ? strlen(list) : 0);
-    for (char *rest = mr_arena_strdup(&cli->arena, list), *word; (word = strsep(&rest, ","));) {
-        int64_t partition;
-        if (!mr_parse_int(word, 0, INT32_MAX, &partition))
-            return mr_usage_error(err, "--partition needs numbers, as in 0 or 0,2,5");
-        partitions[job->partition_count++] = (int32_t)partition;
-    }
-    job->partitions = partitions;
-    return MR_OK;
-}
-
 static int read_form(struct mr_cli *cli, const struct options *o, struct mr_consume_job *job,
                      struct mr_err *err)
 {
@@ -87,6 +75,8 @@ static int read_form(struct mr_cli *cli, const struct options *o, struct mr_cons
 static int read_topics(struct mr_cli *cli, struct mr_consume_job *job, struct mr_err *err)
 {
     job->topics = cli->operands;
+    if (!job->topics.count == !job->pattern)
+        return mr_usage_error(err, "name the topics, or else give --pattern");
     for (size_t i = 0; i < job->topics.count; i++)
         for (size_t j = 0; j < i; j++)
             if (strcmp(job->topics.items[i], job->topics.items[j]) == 0)
@@ -97,12 +87,16 @@ static int read_topics(struct mr_cli *cli, struct mr_consume_job *job, struct mr
 static int run(struct mr_cli *cli, void *values, struct mr_err *err)
 {
     const struct options *options = values;
-    struct mr_consume_job job = {0};
+    struct mr_consume_job job = {
+        .pattern = options->pattern, .group = options->group, .no_commit = options->no_commit};
+    mr_words_add(&cli->defaults, "isolation.level=read_committed", &cli->arena);
+    mr_cli_set(cli, "isolation.level", options->isolation);
     int64_t printed;
-    bool failed = read_topics(cli, &job, err) || read_start(options, &job, err) ||
-                  read_stop(options, &job, err) ||
-                  read_partitions(cli, options->partitions, &job, err) ||
-                  read_form(cli, options, &job, err) || mr_consume(cli, &job, &printed, err);
+    bool failed =
+        read_topics(cli, &job, err) || read_start(options, &job, err) ||
+        read_stop(options, &job, err) ||
+        mr_parse_partitions(cli, options->partitions, &job.partitions, &job.partition_count, err) ||
+        read_form(cli, options, &job, err) || mr_consume(cli, &job, &printed, err);
     mr_format_free(&job.format);
     return failed ? err->code : MR_OK;
 }
@@ -110,13 +104,14 @@ static int run(struct mr_cli *cli, void *values, struct mr_err *err)
 #define MR_FLAGS_FILL struct options
 const struct mr_command mr_consume_command = {
     .name = "consume",
-    .operands = "TOPIC...",
-    .min_operands = 1,
+    .operands = "[TOPIC...]",
     .max_operands = SIZE_MAX,
     .summary = "Print records, one on each line",
     .details =
         "It waits for new records, unless given a place to start. With only a place to stop\n"
         "(-e, --until, --until-offset), it starts at the beginning.\n\n"
+        "With --group it shares the partitions with the group's other members, resumes where the\n"
+        "group stopped, and commits what it has written out.\n\n"
         "TIME is like 15m, '2h ago', +10s, yesterday, 14:30, 2027-01-04, 2027-01-04T14:30:00Z,\n"
         "or Unix seconds or milliseconds. Without a zone it is local.\n\n"
         "FORMAT holds \\n, \\t, \\r, \\0, \\xHH, %% and these fields:\n"
@@ -125,9 +120,15 @@ const struct mr_command mr_consume_command = {
         "  %h headers                  %o offset      %m timestamp with its type\n\n"
         "Examples:\n"
         "  millrace consume orders --from-beginning --max-messages 5\n"
+        "  millrace consume orders --group archive --exit-at-end >> orders.log\n"
         "  millrace consume orders --tail 10 --format '%d %k %s\\n'\n"
         "  millrace consume orders --since yesterday --until today --json | jq -r .key\n",
     .flags = MR_FLAGS(
+        {MR_TEXT(pattern, "--pattern", NULL, "REGEX", "Read every topic whose whole name matches")},
+        {MR_TEXT(group, "--group", "-g", "NAME", "Read as a member of this group")},
+        {MR_SWITCH(no_commit, "--no-commit", NULL, "Leave the group's offsets as they are")},
+        {MR_TEXT(isolation, "--isolation-level", NULL, "LEVEL",
+                 "read_committed (default) or read_uncommitted")},
         {MR_SWITCH(from_beginning, "--from-beginning", NULL, "Start at the oldest record")},
         {MR_NUMBER(offset, "--offset", "-o", 0, INT64_MAX, "Start at this offset")},
         {MR_NUMBER(tail, "--tail", NULL, 0, INT64_MAX, "Start N before each partition's end")},

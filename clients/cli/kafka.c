@@ -1,45 +1,16 @@
 #include "clients/cli/kafka.h"
 
-#include <regex.h>
-
-#include "common/base/bytes.h"
 #include "common/base/properties.h"
-
-/* POSIX lacks Java's \d, and would take it for a "d". */
-static char *to_posix(const char *pattern)
-{
-    struct mr_buf text = {0};
-    for (const char *c = pattern; *c; c++) {
-        if (c[0] == '\\' && c[1] == 'd') {
-            mr_put_bytes(&text, "[0-9]", 5);
-            c++;
-        } else if (*c != ' ' && *c != '"' && *c != '\'') {
-            mr_put8(&text, *c == ',' ? '|' : *c);
-        }
-    }
-    mr_put8(&text, '\0');
-    return (char *)text.data;
-}
 
 int mr_kafka_match_topics(struct mr_cli *cli, const char *pattern, const struct mr_topic_list *list,
                           bool **matches, struct mr_err *err)
 {
-    regex_t regex;
-    char *text = to_posix(pattern ? pattern : ".*");
-    int problem = regcomp(&regex, text, REG_EXTENDED);
-    free(text);
-    if (problem)
-        return mr_usage_error(err, "%.200s is an invalid regex; use POSIX's extended syntax",
-                              pattern);
-    *matches = MR_ARENA_NEW(&cli->arena, bool, list->count);
-    for (size_t i = 0; i < list->count; i++) {
-        const char *name = list->topics[i].name;
-        regmatch_t longest;
-        (*matches)[i] =
-            regexec(&regex, name, 1, &longest, 0) == 0 && !longest.rm_so && !name[longest.rm_eo];
-    }
-    regfree(&regex);
-    return MR_OK;
+    char *text = mr_arena_strdup(&cli->arena, pattern ? pattern : ".*"), *end = text;
+    for (const char *c = text; *c; c++)
+        if (!strchr(" \"'", *c))
+            *end++ = *c == ',' ? '|' : *c;
+    *end = '\0';
+    return mr_cli_match_topics(cli, text, list, matches, err);
 }
 
 struct target {

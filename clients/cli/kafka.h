@@ -4,8 +4,7 @@
 
 #include "clients/cli/cli.h"
 
-/* Tells, for each topic of the list, whether the pattern matches its whole name. As in Kafka, a
- * comma also means "or". A NULL pattern matches all. */
+/* As mr_cli_match_topics; but as in Kafka, a comma also means "or". NULL matches all. */
 MR_MUST_USE int mr_kafka_match_topics(struct mr_cli *cli, const char *pattern,
                                       const struct mr_topic_list *list, bool **matches,
                                       struct mr_err *err);

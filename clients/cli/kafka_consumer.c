@@ -80,38 +80,19 @@ static int read_start(const struct options *o, struct mr_consume_job *job, struc
     return MR_OK;
 }
 
-static int find_topics(struct mr_cli *cli, const struct options *o, struct mr_words *topics,
-                       struct mr_err *err)
-{
-    if (!o->console.topic == !o->include)
-        return mr_usage_error(err, "give exactly one of --topic and --include");
-    if (o->console.topic) {
-        mr_words_add(topics, o->console.topic, &cli->arena);
-        return MR_OK;
-    }
-    const struct mr_topic_list *list = NULL;
-    if (mr_cli_open_admin(cli, err) != MR_OK || !(list = mr_admin_list_topics(cli->admin, err)))
-        return err->code;
-    bool *matches = NULL;
-    int rc = mr_kafka_match_topics(cli, o->include, list, &matches, err);
-    for (size_t i = 0; rc == MR_OK && i < list->count; i++)
-        if (matches[i] && !list->topics[i].internal)
-            mr_words_add(topics, mr_arena_strdup(&cli->arena, list->topics[i].name), &cli->arena);
-    mr_result_free(list);
-    if (rc == MR_OK && !topics->count)
-        return mr_usage_error(err, "no topic matches %.200s; create the topics first", o->include);
-    return rc;
-}
-
 static int run(struct mr_cli *cli, void *values, struct mr_err *err)
 {
     const struct options *o = values;
-    if (o->group)
-        return mr_usage_error(err, "consumer groups are not supported yet; leave out --group");
+    if (!o->console.topic == !o->include)
+        return mr_usage_error(err, "give exactly one of --topic and --include");
+    mr_words_add(&cli->defaults, "isolation.level=read_uncommitted", &cli->arena);
     mr_words_add(&cli->defaults, "allow.auto.create.topics=true", &cli->arena);
     mr_cli_set(cli, "isolation.level", o->isolation);
     struct formatter formatter = {0};
     struct mr_consume_job job = {
+        .topics = {(const char *[]){o->console.topic}, 1},
+        .pattern = o->include,
+        .group = o->group,
         .partitions = &(int32_t){(int32_t)o->partition},
         .partition_count = o->partition >= 0,
         .until_offset = -1,
@@ -119,9 +100,10 @@ static int run(struct mr_cli *cli, void *values, struct mr_err *err)
         .max_records = o->max_records,
         .idle_limit_ms = o->timeout_ms,
     };
+    if (o->include)
+        job.topics = (struct mr_words){0};
     bool failed = mr_kafka_console_setup(cli, &o->console, properties, &formatter, err) ||
-                  build_format(o, &formatter, &job.format, err) || read_start(o, &job, err) ||
-                  find_topics(cli, o, &job.topics, err);
+                  build_format(o, &formatter, &job.format, err) || read_start(o, &job, err);
     if (!failed) {
         int64_t printed = 0;
         failed = mr_consume(cli, &job, &printed, err);
@@ -142,7 +124,7 @@ const struct mr_command mr_kafka_consumer_command = {
                "  kafka-console-consumer --topic t --from-beginning --property print.key=true\n",
     .flags = MR_FLAGS(
         {MR_TEXT(console.topic, "--topic", NULL, "NAME", "The topic to read")},
-        {MR_TEXT(include, "--include", "--whitelist", "REGEX", "Or those that match at the start")},
+        {MR_TEXT(include, "--include", "--whitelist", "REGEX", "Or all that match")},
         {MR_SWITCH(from_beginning, "--from-beginning", NULL, "Start at the oldest record")},
         {MR_SWITCH(latest, "--latest", NULL, "Print only new records (the default)")},
         {MR_NUMBER(partition, "--partition", NULL, 0, INT32_MAX, "Read only this partition")},
@@ -157,11 +139,12 @@ const struct mr_command mr_kafka_consumer_command = {
                   "The same as --command-property")},
         {MR_TEXT(console.client_file, "--consumer.config", NULL, "FILE",
                  "The same as --command-config")},
-        {MR_TEXT(isolation, "--isolation-level", NULL, "LEVEL", "isolation.level")},
+        {MR_TEXT(isolation, "--isolation-level", NULL, "LEVEL",
+                 "read_uncommitted (default) or read_committed")},
         {MR_TEXT(formatter, "--formatter", NULL, "CLASS", "Only DefaultMessageFormatter")},
         {MR_TEXT(key_class, "--key-deserializer", NULL, "CLASS", "Only StringDeserializer")},
         {MR_TEXT(value_class, "--value-deserializer", NULL, "CLASS", "Likewise")},
-        {MR_TEXT(group, "--group", NULL, "ID", "Not supported yet")}),
+        {MR_TEXT(group, "--group", NULL, "ID", "Join this group, and commit")}),
     .options_size = sizeof(struct options),
     .run = run,
 };

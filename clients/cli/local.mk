@@ -18,7 +18,7 @@ bin_PROGRAMS += %D%/millrace
 	%D%/groups.c %D%/groups.h %D%/holds.c %D%/kafka_groups.c %D%/kafka_groups.h \
 	%D%/kafka_groups_reset.c %D%/kafka_groups_show.c %D%/places.c %D%/places.h %D%/records.c \
 	%D%/reset.c %D%/reset.h %D%/reset_command.c %D%/standing.c %D%/transactions.c \
-	%D%/transactions.h
+	%D%/outlet.c %D%/outlet.h %D%/transactions.h
 
 # Not part of `make install`, because these names may belong to a real Kafka. Neither target
 # touches a file that is not one of our links.

@@ -8,7 +8,7 @@ enum { DEFAULT_RECORDS = 1000000, DEFAULT_SIZE_BYTES = 100, IDLE_LIMIT_MS = 1000
 struct options {
     int64_t records, size_bytes;
     int payload;
-    const char *compression;
+    const char *compression, *group;
 };
 
 struct tally {
@@ -69,6 +69,7 @@ static int run_consume(struct mr_cli *cli, void *values, struct mr_err *err)
     int64_t wanted = options->records < 0 ? INT64_MAX : options->records;
     mr_cli_set(cli, "auto.offset.reset", "earliest");
     mr_cli_set(cli, "enable.partition.eof", options->records < 0 ? "true" : "false");
+    mr_cli_set(cli, "group.id", options->group);
     mr_consumer *consumer = mr_consumer_open(mr_cli_client_options(cli), err);
     if (!consumer)
         return err->code;
@@ -84,6 +85,8 @@ static int run_consume(struct mr_cli *cli, void *values, struct mr_err *err)
         if (record) {
             tally.records++;
             tally.bytes += (int64_t)(record->key.len + record->value.len);
+        } else if (err->code == MR_ERR_RECORDS_MISSED) {
+            mr_complain("%s", err->message);
         } else if (err->code != MR_OK) {
             rc = err->code;
         } else if (options->records < 0 && mr_consumer_at_end(consumer)) {
@@ -95,6 +98,8 @@ static int run_consume(struct mr_cli *cli, void *values, struct mr_err *err)
                             IDLE_LIMIT_MS / 1000, tally.records);
         }
     }
+    if (rc == MR_OK && options->group)
+        rc = mr_consumer_commit(consumer, NULL, 0, err);
     if (rc == MR_OK)
         report(cli, "Read", &tally);
     mr_consumer_close(consumer);
@@ -127,10 +132,13 @@ const struct mr_command mr_perf_produce_command = {
 const struct mr_command mr_perf_consume_command = {
     .name = "perf consume",
     .summary = "Measure how fast records are read",
-    .details = "It reads from the beginning, and does not time connecting.\n\n"
-               "Example:\n  millrace perf consume bench --records 10000000 --json\n",
+    .details =
+        "It reads from the beginning, and does not time connecting. With --group it reads from\n"
+        "the group's offsets, and also times joining and the last commit.\n\n"
+        "Example:\n  millrace perf consume bench --records 10000000 --json\n",
     .flags = MR_FLAGS(
-        {MR_NUMBER(records, "--records", "-n", 1, INT64_MAX, "How many (default: all there are)")}),
+        {MR_NUMBER(records, "--records", "-n", 1, INT64_MAX, "How many (default: all there are)")},
+        {MR_TEXT(group, "--group", "-g", "NAME", "Read as a member of this group")}),
     .run = run_consume,
     ON_A_TOPIC,
 };

@@ -73,12 +73,13 @@ static int check_range(const struct mr_consume_job *job, const struct mr_span *s
 int mr_span_open(struct mr_cli *cli, mr_consumer *consumer, const struct mr_consume_job *job,
                  bool until_is_past, struct mr_span *span, struct mr_err *err)
 {
-    bool bounded = job->exit_at_end || job->until_offset >= 0 || job->until_time_ms >= 0;
-    bool subscribed = !bounded && !job->partition_count; /* This also follows new partitions. */
+    bool bounded = mr_consume_is_bounded(job);
+    /* This also follows new partitions. */
+    bool subscribed = job->group || (!bounded && !job->partition_count);
     if (subscribed && mr_consumer_subscribe(consumer, span->topic, err) != MR_OK)
         return err->code;
     span->unfinished = subscribed;
-    if (subscribed && job->start <= MR_START_END)
+    if (subscribed && !bounded && job->start <= MR_START_END)
         return MR_OK;
 
     struct marks marks = {0};
@@ -94,10 +95,10 @@ int mr_span_open(struct mr_cli *cli, mr_consumer *consumer, const struct mr_cons
         span->stops = MR_ARENA_NEW(&cli->arena, int64_t, span->partition_count);
     for (size_t p = 0; p < span->partition_count; p++) {
         int64_t start = start_of(job, &marks, p), stop = stop_of(job, &marks, p);
-        if (!is_wanted(job, p) || start >= stop)
-            continue;
         if (bounded)
             span->stops[p] = stop;
+        if (job->group || !is_wanted(job, p) || start >= stop)
+            continue;
         span->unfinished++;
         if ((subscribed ? mr_consumer_seek : mr_consumer_assign)(consumer, span->topic, (int32_t)p,
                                                                  start, err) != MR_OK)

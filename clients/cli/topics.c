@@ -148,10 +148,9 @@ static int run_list(struct mr_cli *cli, void *values, struct mr_err *err)
         else
             json_array_append_new(rows, summarize(&list->topics[i]));
     }
-    if (cli->json)
-        mr_print_json(json_incref(rows));
-    else if (!options->names_only)
-        mr_print_table(rows, MR_COLUMNS("name", "partitions", "replication_factor"));
+    if (cli->json || !options->names_only)
+        mr_print_rows(json_incref(rows), cli->json,
+                      MR_COLUMNS("name", "partitions", "replication_factor"));
     json_decref(rows);
     mr_result_free(list);
     return MR_OK;

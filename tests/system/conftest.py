@@ -9,15 +9,25 @@ import re
 import shutil
 
 import pytest
-from harness import Broker, Cluster, Kafka, ZooKeeper
+from harness import CLI, Broker, Cluster, Kafka, ZooKeeper
 
 pytest.register_assert_rewrite(
-    "batches", "checker", "expect", "groups", "kafka_client", "kafka_codec", "replicas", "traffic", "transactions"
+    "batches",
+    "checker",
+    "expect",
+    "groups",
+    "kafka_client",
+    "kafka_codec",
+    "replicas",
+    "shell",
+    "traffic",
+    "transactions",
 )
 
 import transactions  # noqa: E402
 from groups import PROMPT_KAFKA, Group  # noqa: E402
 from kafka_client import Client  # noqa: E402
+from shell import Shell  # noqa: E402
 
 _serial = itertools.count()
 
@@ -56,7 +66,9 @@ def zookeeper(shared_home):
 @pytest.fixture(scope="session")
 def kafka(shared_home):
     """Real Kafka, as one node. Tests write records with old timestamps, which it must keep."""
-    with Kafka(shared_home / "kafka", {"log.retention.ms": -1, **PROMPT_KAFKA, **transactions.PROMPT_KAFKA}) as server:
+    with Kafka(
+        shared_home / "kafka", {"log.retention.ms": -1, **PROMPT_KAFKA, **transactions.PROMPT_KAFKA}
+    ) as server:
         yield server
 
 
@@ -115,6 +127,25 @@ def cleanup(tmp_path):
     with contextlib.ExitStack() as stack:
         stack.callback(remove_data, tmp_path)
         yield stack
+
+
+@pytest.fixture
+def link(tmp_path):
+    """Gives the CLI the name of one of Kafka's tools."""
+
+    def make(name):
+        path = tmp_path / name
+        if not path.exists():
+            path.symlink_to(CLI)
+        return path
+
+    return make
+
+
+@pytest.fixture
+def shell(either, cleanup):
+    """The CLI: against real Kafka, and then against our broker."""
+    return Shell(either, cleanup)
 
 
 @pytest.fixture

@@ -7,12 +7,12 @@ import pty
 import random
 import re
 import signal
-import subprocess
 import time
 
 import confluent_kafka
 import pytest
-from harness import CLI, Kafka, free_port, kafka_tool, run, wait_for
+from harness import CLI, free_port, kafka_tool, run, wait_for
+from shell import Shell
 
 JAVA_TOOLS = {
     "kafka-topics": "TopicCommand",
@@ -21,43 +21,6 @@ JAVA_TOOLS = {
     "kafka-console-consumer": "consumer.ConsoleConsumer",
 }
 EPOCH_MS = 1_700_000_000_000  # 2023-11-14T22:13:20Z
-
-
-class Shell:
-    """Runs the CLI against one server."""
-
-    def __init__(self, server, cleanup, program=CLI):
-        self.address = server.address
-        self.cleanup = cleanup
-        protocol = ["-X", "protocol=kafka"] if isinstance(server, Kafka) else []
-        self.words = [str(program), "--bootstrap-server", server.address, *protocol]
-
-    def __call__(self, *words, **options):
-        return run(*self.words, *words, **options).stdout
-
-    def fails(self, *words, code=1, **options):
-        done = run(*self.words, *words, check=False, **options)
-        assert done.returncode == code, done.stderr
-        return done.stderr.decode()
-
-    def json(self, *words):
-        return json.loads(self(*words, "--json"))
-
-    def records(self, *words):
-        return [json.loads(line) for line in self("consume", *words, "-e", "--json").splitlines()]
-
-    def store(self, topic, records):
-        lines = "".join(json.dumps(record) + "\n" for record in records)
-        self("produce", topic, "--json", "--keep-partition", input=lines.encode())
-
-    def start(self, *words, **options):
-        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-        # timeout relays signals and the exit status, and bounds a read of the output.
-        command = ["timeout", "--foreground", "-s", "KILL", "60", *self.words, *map(str, words)]
-        process = subprocess.Popen(command, **{**pipes, **options})
-        self.cleanup.enter_context(process)
-        self.cleanup.callback(process.terminate)
-        return process
 
 
 @pytest.fixture
@@ -81,17 +44,6 @@ def timeline(cli, topic):
     ]
     cli.store(topic, records)
     return topic
-
-
-@pytest.fixture
-def link(tmp_path):
-    def make(name):
-        path = tmp_path / name
-        if not path.exists():
-            path.symlink_to(CLI)
-        return path
-
-    return make
 
 
 def test_a_topic_is_created_grown_configured_and_deleted(anywhere, topic):

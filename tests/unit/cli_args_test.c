@@ -134,3 +134,21 @@ TEST_EACH(an_unclear_time_is_refused, MR_COUNT(not_times))
     ASSERT_FAILS(mr_parse_time(not_times[_i], NOON, &ms, &err), MR_ERR_INVALID_ARGUMENT,
                  "is not a time");
 }
+
+static const struct {
+    const char *text;
+    int64_t ms; /* -1 if it is refused. */
+} iso_durations[] = {{"PT15M", 900000},  {"p1dt2h3m4.5s", 93784500},
+                     {"P2D", 172800000}, {"PT0S", 0},
+                     {"", -1},           {"P", -1},
+                     {"PT", -1},         {"P1DT", -1},
+                     {"P1M", -1},        {"PT1S1M", -1},
+                     {"PT1.5H", -1},     {"15m", -1},
+                     {"PTS", -1},        {"P99999999999999999999D", -1}};
+
+TEST_EACH(a_duration_in_iso_form_is_read_or_refused, MR_COUNT(iso_durations))
+{
+    int64_t ms;
+    ck_assert_int_eq(mr_parse_iso_duration(iso_durations[_i].text, &ms) ? ms : -1,
+                     iso_durations[_i].ms);
+}
