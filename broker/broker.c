@@ -28,6 +28,7 @@ struct mr_broker {
     int64_t first_fd_for_files;
     bool is_turning_away;
     struct mr_reporter reporter;
+    struct mr_cleaner *cleaner;
     struct mr_arena arena;
     atomic_bool must_recheck;
     struct mr_timer hand_over_deadline;
@@ -146,7 +147,7 @@ static void on_image(void *owner, const struct mr_image *image)
     }
     mr_copier_offer(broker->copier, image);
     struct mr_host host = {(int32_t)services->config->id, services->disk,
-                           &services->config->topic_defaults};
+                           &services->config->topic_defaults, broker->cleaner};
     struct mr_view *view = mr_view_next(&host, old, image);
     pthread_mutex_lock(&services->view_lock);
     services->view = view;
@@ -155,6 +156,7 @@ static void on_image(void *owner, const struct mr_image *image)
     mr_reporter_on_view(&broker->reporter);
     if (!old && start_serving(broker, &err) != MR_OK)
         give_up(broker, &err);
+    mr_cleaner_take_view(broker->cleaner, view);
     for (size_t i = 0; i < broker->thread_count; i++)
         hand_over(&broker->threads[i], -1, NULL);
     const struct mr_broker_info *self = mr_image_broker(image, host.broker_id);
@@ -170,6 +172,12 @@ static void on_suspicion(void *owner)
         return;
     mr_warn("restarting, to check that segment and repair it from another replica");
     mr_loop_stop(broker->services.control_loop);
+}
+
+static void on_start_moved(void *owner, const struct mr_log_name *name, int64_t start_offset)
+{
+    struct mr_broker *broker = owner;
+    mr_announce_start(broker->services.coordinators->announcer, name, start_offset);
 }
 
 static void on_hand_over_deadline(struct mr_timer *timer)
@@ -214,6 +222,8 @@ int mr_broker_open(struct mr_broker_config *config, struct mr_loop *loop, struct
     broker->services.control_loop = loop;
     broker->services.next_producer_number = (uint32_t)mr_load32(mr_id_random().bytes) / 2;
     broker->services.pool = mr_pool_new((size_t)config->io_threads);
+    broker->cleaner = mr_cleaner_start(
+        &(struct mr_cleaner_config){(size_t)config->compaction_bytes, on_start_moved, broker});
     pthread_mutex_init(&broker->services.view_lock, NULL);
     pthread_mutex_init(&broker->services.peers_lock, NULL);
     mr_reporter_init(&broker->reporter, &broker->services);
@@ -319,6 +329,7 @@ int mr_broker_close(struct mr_broker *broker, struct mr_err *err)
     mr_loop_drain(services->control_loop);
     mr_pool_free(services->pool);
     mr_copier_stop(broker->copier);
+    mr_cleaner_stop(broker->cleaner);
     mr_disk_stop(services->disk);
     for (struct server_thread *thread = broker->threads; thread < end; thread++) {
         mr_loop_free(thread->worker.loop);
@@ -327,6 +338,7 @@ int mr_broker_close(struct mr_broker *broker, struct mr_err *err)
     }
     mr_coordinators_free(services->coordinators);
     mr_view_release(services->view);
+    mr_cleaner_free(broker->cleaner);
     mr_disk_close(services->disk);
     *err = broker->failure;
     mr_arena_free(&broker->entrance.arena);

@@ -60,6 +60,9 @@ const struct mr_option mr_broker_options[] = {
      .doc = "The most that one fetch returns, though never less than one batch."},
     {"journal.bytes", INT(journal_bytes, 134217728, MR_JOURNAL_MIN_BYTES, 16384 * MR_MIB),
      .doc = "The size of the journal in a new data directory, up to an eighth of the disk."},
+    {"log.cleaner.dedupe.buffer.size", INT(compaction_bytes, 83886080, 65536, INT32_MAX),
+     .doc = "The most memory that compaction takes for keys. Keys that do not fit take further "
+            "passes."},
     {"num.partitions", INT(default_partitions, 1, 1, INT32_MAX),
      .doc = "How many partitions a new topic gets, unless it asks."},
     {"default.replication.factor", INT(default_replicas, -1, -1, MR_MAX_REPLICAS),

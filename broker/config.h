@@ -17,7 +17,7 @@ struct mr_broker_config {
     struct mr_listener_settings listener_settings;
     struct mr_zk_settings zookeeper;
     int64_t network_threads, io_threads;
-    int64_t max_request_bytes, max_queued_bytes, max_fetch_bytes, journal_bytes;
+    int64_t max_request_bytes, max_queued_bytes, max_fetch_bytes, journal_bytes, compaction_bytes;
     int64_t max_txn_timeout_ms, txn_id_expiry_ms;
     int64_t default_partitions, default_replicas, producer_expiry_ms, max_producer_bytes,
         max_lag_ms;

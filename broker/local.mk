@@ -46,3 +46,8 @@ noinst_LTLIBRARIES += %D%/libbroker.la
 	%D%/txn/admit.c %D%/txn/calls.c %D%/txn/gate.c \
 	%D%/txn/gate.h %D%/txn/jobs.c %D%/txn/machine.c %D%/txn/machine.h %D%/txn/mark.c \
 	%D%/txn/run.c %D%/txn/run.h %D%/txn/table.c %D%/txn/table.h %D%/txn/txn.h
+%C%_libbroker_la_SOURCES += \
+	%D%/api/delete_records.c %D%/log/compaction.c %D%/log/compaction.h %D%/log/compactor.c \
+	%D%/log/compactor.h %D%/log/key_map.c %D%/log/key_map.h %D%/log/retention.c \
+	%D%/log/retention.h %D%/log/segment_reader.c %D%/log/segment_reader.h %D%/log/sieve.c \
+	%D%/log/sieve.h %D%/replica/cleaner.c %D%/replica/cleaner.h

@@ -21,6 +21,7 @@
     X(API_VERSIONS, mr_api_versions)                               \
     X(CREATE_TOPICS, mr_api_create_topics)                         \
     X(DELETE_TOPICS, mr_api_delete_topics)                         \
+    X(DELETE_RECORDS, mr_api_delete_records)                       \
     X(INIT_PRODUCER_ID, mr_api_init_producer_id)                   \
     X(OFFSET_FOR_LEADER_EPOCH, mr_api_epoch_ends)                  \
     X(DESCRIBE_ACLS, mr_api_describe_acls)                         \

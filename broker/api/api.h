@@ -128,6 +128,7 @@ void mr_api_elect_leaders(struct mr_request *req, Mr__ElectLeadersRequest *in,
                           Mr__ElectLeadersResponse *out);
 void mr_api_describe_cluster(struct mr_request *req, const Mr__DescribeClusterRequest *in,
                              Mr__DescribeClusterResponse *out);
+void mr_api_delete_records(struct mr_request *req, Mr__DeleteRecords *in, Mr__DeleteRecords *out);
 void mr_api_epoch_ends(struct mr_request *req, Mr__EpochEnds *in, Mr__EpochEnds *out);
 void mr_api_replicate(struct mr_request *req, const Mr__ReplicateRequest *in,
                       Mr__ReplicateResponse *out);

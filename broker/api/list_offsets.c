@@ -31,9 +31,10 @@ static int answer(const struct mr_topic *topic, struct mr_codecs *codecs, bool r
     } else if (question == EARLIEST || question == EARLIEST_LOCAL) {
         out->offset = bounds.start_offset;
     } else if (is_about_time(question)) {
-        int64_t from_ms = question >= 0 ? question : MR_MAX(bounds.max_timestamp_ms, 0);
-        if (mr_log_find_time(partition->log, codecs, from_ms, &out->offset, &out->timestamp_ms,
-                             err) != MR_OK)
+        if ((question >= 0 ? mr_log_find_time(partition->log, codecs, question, &out->offset,
+                                              &out->timestamp_ms, err)
+                           : mr_log_find_newest(partition->log, codecs, bounds.max_timestamp_ms,
+                                                &out->offset, &out->timestamp_ms, err)) != MR_OK)
             return err->code;
         if (out->offset >= end_offset)
             out->offset = out->timestamp_ms = -1;

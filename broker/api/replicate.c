@@ -29,7 +29,7 @@ struct mr_peer {
     int32_t broker_id;
     _Atomic int64_t heard_ms;
     LIST_HEAD(, feed) feeds;
-    struct mr_inbox *urgent, *casual; /* Feeds with records or errors; and with a high watermark. */
+    struct mr_inbox *urgent, *casual; /* Feeds with records or errors; and with only offsets. */
     struct mr_request *held[MAX_HELD + 1]; /* The oldest first. */
     size_t held_count;
     struct mr_timer keepalive, watermark_delay;
@@ -71,14 +71,22 @@ static int ship(const struct shipment *s, struct mr_arena *arena, bool may_wait)
     if (mr_partition_bounds(s->partition, s->leader_epoch, false, &bounds, &err) != MR_OK)
         return err.code;
     s->reply->high_watermark = bounds.high_watermark;
+    s->reply->start_offset = bounds.cleaning.start_offset;
+    s->reply->compacted_offset = bounds.cleaning.compacted_offset;
+    s->reply->purgeable_offset = bounds.cleaning.purgeable_offset;
     if (s->offset >= bounds.end_offset)
         return MR_OK;
     struct mr_read read = {s->offset, bounds.end_offset, MAX_PARTITION_BYTES, true, may_wait};
     struct mr_range range;
     struct mr_slice slice;
-    if (mr_log_find_range(s->partition->log, &read, &range, &err) != MR_OK ||
-        mr_range_load(&range, false, may_wait, &slice, &err) != MR_OK)
-        return err.code;
+    do {
+        if (mr_log_find_range(s->partition->log, &read, &range, &err) != MR_OK ||
+            mr_range_load(&range, false, may_wait, &slice, &err) != MR_OK)
+            return err.code;
+        if (!slice.len) /* It has just been compacted away. */
+            slice.release(slice.owner);
+    } while (!slice.len);
+    s->reply->allows_gaps = mr_log_may_have_gaps(s->partition->log, s->offset);
     if (mr_partition_bounds(s->partition, s->leader_epoch, false, &bounds, &err) != MR_OK) {
         slice.release(slice.owner);
         return err.code;
@@ -120,11 +128,11 @@ static void on_committed(struct mr_watch *watch)
     mr_inbox_put(feed->peer->casual, &feed->casual);
 }
 
-static void watch_commits(struct feed *feed, int64_t known_high_watermark)
+static void watch_commits(struct feed *feed, struct mr_heard heard)
 {
-    feed->committed =
-        (struct mr_watch){feed->appended.partition, MR_MARK_COMMITTED, known_high_watermark + 1,
-                          feed->appended.leader_epoch, .fire = on_committed};
+    feed->committed = (struct mr_watch){feed->appended.partition, MR_MARK_NEWS,
+                                        heard.high_watermark + 1, feed->appended.leader_epoch,
+                                        .fire = on_committed,     .news = heard.news};
     mr_watch_start(&feed->committed);
 }
 
@@ -148,7 +156,9 @@ static size_t serve(struct feed *feed, struct response *response)
     if (rc == MR_OK && !s.reply->records) {
         mr_watch_stop(&feed->committed);
         mr_inbox_remove(feed->peer->casual, &feed->casual);
-        watch_commits(feed, s.reply->high_watermark);
+        struct mr_cleaning told = {s.reply->start_offset, s.reply->compacted_offset,
+                                   s.reply->purgeable_offset};
+        watch_commits(feed, (struct mr_heard){s.reply->high_watermark, mr_cleaning_sum(&told)});
         return 0;
     }
     if (rc == MR_READ_WOULD_WAIT) {
@@ -279,17 +289,25 @@ static void take_fetch(struct mr_peer *peer, const struct mr_view *view, int64_t
                        const Mr__ReplicaFetch *in, struct response *response)
 {
     struct mr_log_name name = {mr_id_from(in->topic_id), in->index};
-    struct mr_replica_fetch fetch = {
-        in->id, peer->broker_id, in->leader_epoch, broker_epoch, {in->last_epoch, in->end_offset}};
+    struct mr_replica_fetch fetch = {in->id,
+                                     peer->broker_id,
+                                     in->leader_epoch,
+                                     broker_epoch,
+                                     {in->last_epoch, in->end_offset},
+                                     in->start_offset,
+                                     in->compacted_offset};
     struct mr_replica_reply verdict = {0};
     struct mr_err err;
     const struct mr_topic *topic = mr_view_topic(view, "", &name.topic_id, &err);
     struct mr_partition *partition = topic ? mr_topic_partition(topic, in->index, &err) : NULL;
     int rc = partition ? mr_partition_on_fetch(partition, view->image, &fetch, &verdict) : err.code;
+    if (in->is_report)
+        return;
     if (!partition || rc != MR_OK || verdict.diverges) {
         Mr__ReplicaReply *reply = add_reply(response, &name, in->id);
         reply->error = rc;
         reply->diverges = verdict.diverges;
+        reply->resets = verdict.resets;
         reply->common_epoch = verdict.common_end.epoch;
         reply->common_end_offset = verdict.common_end.offset;
         return;
@@ -302,7 +320,7 @@ static void take_fetch(struct mr_peer *peer, const struct mr_view *view, int64_t
                                        in->leader_epoch, .fire = on_appended}};
     LIST_INSERT_HEAD(&peer->feeds, feed, link);
     mr_watch_start(&feed->appended);
-    watch_commits(feed, in->high_watermark);
+    watch_commits(feed, (struct mr_heard){in->high_watermark, in->heard_news});
 }
 
 void mr_api_replicate(struct mr_request *req, const Mr__ReplicateRequest *in,

@@ -271,7 +271,7 @@ void mr_log_file_aborts(struct mr_log *log)
     struct mr_aborts *aborts = &log->aborts;
     struct mr_buf entries = {0};
     pthread_mutex_lock(&log->lock);
-    mr_log_forget_aborts(log, mr_log_start_offset(log));
+    mr_log_forget_aborts(log, log->start_offset);
     /* Until a cut is stored, the last checkpoint needs the entries that it took out of the file. */
     bool may_file = log->cut_stage == MR_CUT_NONE && !log->damage;
     size_t count = may_file ? count_recent_before(aborts, log->high_watermark) : 0;

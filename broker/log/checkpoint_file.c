@@ -4,7 +4,7 @@
 #include "broker/log/transactions.h"
 #include "common/base/file.h"
 
-static const char magic[] = "millrace checkpoint 1\n";
+static const char magic[] = "millrace checkpoint 2\n";
 
 void mr_checkpoint_begin(struct mr_buf *file, struct mr_journal_start start)
 {
@@ -20,6 +20,8 @@ void mr_checkpoint_put_log(struct mr_buf *file, const struct mr_log *log)
     mr_put_bytes(file, &log->name.topic_id, sizeof log->name.topic_id);
     mr_put32(file, log->name.partition);
     mr_put64(file, log->high_watermark);
+    mr_put64(file, log->start_offset);
+    mr_compaction_save(&log->compaction, file);
     mr_log_save_producers(log, file);
     mr_put32(file, (int32_t)log->epochs.count);
     for (size_t i = 0; i < log->epochs.count; i++) {
@@ -33,9 +35,11 @@ void mr_checkpoint_put_segment(struct mr_buf *file, const struct mr_segment *seg
                                size_t newly_filed)
 {
     mr_put64(file, segment->base_offset);
+    mr_put32(file, segment->generation);
     mr_put64(file, segment->end_offset);
     mr_put64(file, segment->max_timestamp_ms);
     mr_put64(file, segment->started_ms);
+    mr_put64(file, segment->appended_ms);
     mr_put64(file, segment->size);
     /* More than the size only in a damaged log, which must still look damaged at the next start. */
     mr_put64(file, MR_MAX(segment->durable_size, segment->size));
@@ -55,9 +59,11 @@ int mr_checkpoint_store(int dir_fd, struct mr_buf *file, struct mr_err *err)
 static void read_segment(struct mr_log *log, struct mr_reader *r)
 {
     struct mr_segment *segment = mr_log_segment(log, mr_read64(r));
+    segment->generation = mr_read32(r);
     segment->end_offset = mr_read64(r);
     segment->max_timestamp_ms = mr_read64(r);
     segment->started_ms = mr_read64(r);
+    segment->appended_ms = mr_read64(r);
     segment->size = segment->synced_size = mr_read64(r);
     segment->durable_size = mr_read64(r);
     segment->unchecked_size = segment->size;
@@ -85,6 +91,8 @@ static bool parse(struct mr_disk *disk, const struct mr_buf *file, struct mr_jou
          mr_reader_left(&r) && (id = (const void *)mr_read_bytes(&r, sizeof *id));) {
         struct mr_log *log = mr_disk_log(disk, &(struct mr_log_name){*id, mr_read32(&r)});
         log->high_watermark = mr_read64(&r);
+        log->start_offset = mr_read64(&r);
+        mr_compaction_load(&log->compaction, &r);
         mr_log_load_producers(log, &r);
         for (int32_t left = mr_read32(&r); left > 0 && !r.failed; left--) {
             int32_t epoch = mr_read32(&r);

@@ -1,5 +1,5 @@
 /* The checkpoint's format: a name and version, where the journal starts, each log with its
- * producers, epochs and segments, and a CRC of all that. */
+ * start, compaction, producers, epochs and segments, and a CRC of all that. */
 #pragma once
 
 #include "broker/log/journal.h"

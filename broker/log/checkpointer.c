@@ -6,6 +6,7 @@
 #include "broker/log/checkpoint_file.h"
 #include "broker/log/cut.h"
 #include "broker/log/disk_state.h"
+#include "broker/log/retention.h"
 #include "broker/log/roster.h"
 #include "common/base/clock.h"
 #include "common/base/file.h"
@@ -105,13 +106,35 @@ static void note_stored(const struct change *change)
     pthread_mutex_unlock(&s->log->lock);
 }
 
+/* Segments leave a log before the journal turns, so the checkpoint overrules every entry that
+ * names them. False if a sync is in the way. */
+static bool change_in_memory(struct mr_log *log)
+{
+    bool is_done = mr_log_cut_in_memory(log);
+    pthread_mutex_lock(&log->lock);
+    is_done &= mr_log_swap_in_memory(log);
+    is_done &= mr_log_trim_in_memory(log);
+    pthread_mutex_unlock(&log->lock);
+    return is_done;
+}
+
+static void change_files(struct mr_log *log, bool is_stored)
+{
+    if (is_stored && log->cut_stage == MR_CUT_IN_MEMORY)
+        mr_log_cut_files(log);
+    else
+        mr_log_remove_dropped(log, is_stored);
+    if (is_stored)
+        mr_log_note_swap_stored(log);
+}
+
 static int take_checkpoint(struct mr_disk *disk, struct mr_err *err)
 {
     struct draft draft = {0};
     struct mr_log **logs;
     size_t log_count = mr_disk_retain_logs(disk, &logs);
     for (size_t i = 0; i < log_count; i++)
-        if (!mr_log_cut_in_memory(logs[i]))
+        if (!change_in_memory(logs[i]))
             mr_checkpointer_wake(&disk->checkpointer);
     mr_roster_trim(disk, logs, log_count);
     for (size_t i = 0; i < log_count; i++)
@@ -135,8 +158,8 @@ static int take_checkpoint(struct mr_disk *disk, struct mr_err *err)
         mr_journal_free_half(disk->journal);
     for (size_t i = 0; rc == MR_OK && i < draft.change_count; i++)
         note_stored(&draft.changes[i]);
-    for (size_t i = 0; rc == MR_OK && i < log_count; i++)
-        mr_log_cut_files(logs[i]);
+    for (size_t i = 0; i < log_count; i++)
+        change_files(logs[i], rc == MR_OK);
     for (size_t i = 0; rc == MR_OK && i < log_count; i++)
         mr_log_trim_aborts(logs[i]);
 

@@ -1,10 +1,9 @@
 #include "broker/log/cut.h"
 
-#include <errno.h>
 #include <unistd.h>
 
 #include "broker/log/disk_state.h"
-#include "broker/log/reader.h"
+#include "broker/log/segment_reader.h"
 #include "broker/log/transactions.h"
 #include "common/base/clock.h"
 #include "common/base/file.h"
@@ -25,11 +24,11 @@ static int check_headers(const struct mr_segment *segment, const struct rewind *
     int64_t len = plan->position - mr_index_get(&plan->last_entry, MR_INDEX_POSITION), at = 0;
     int64_t offset = mr_index_get(&plan->last_entry, MR_INDEX_OFFSET);
     while (at < MR_INDEX_INTERVAL_BYTES && at + MR_BATCH_HEADER_BYTES <= len &&
-           mr_batch_base_offset(plan->headers + at) == offset) {
+           mr_segment_admits(segment, offset, plan->headers + at)) {
         offset = mr_batch_next_offset(plan->headers + at);
         at += (int64_t)mr_batch_size(plan->headers + at);
     }
-    if (at != len || offset != end_offset)
+    if (at != len || offset > end_offset || (offset < end_offset && !segment->generation))
         return mr_err_set(err, MR_ERR_CORRUPT_MESSAGE, "%s is damaged before offset %" PRId64,
                           mr_segment_path(segment, MR_SEGMENT_LOG).text, end_offset);
     return MR_OK;
@@ -39,24 +38,21 @@ static int check_headers(const struct mr_segment *segment, const struct rewind *
 static int plan_rewind(struct mr_segment *segment, int64_t offset, struct rewind *plan,
                        struct mr_err *err)
 {
-    struct mr_range range;
-    struct mr_read read = {offset, segment->end_offset, .may_wait = true};
-    if (mr_log_find_range(segment->log, &read, &range, err) != MR_OK)
-        return err->code;
-    uint8_t first_cut[MR_BATCH_PREFIX_BYTES];
-    range.len = sizeof first_cut;
-    if (mr_range_copy(&range, first_cut, true, err) != MR_OK)
+    struct mr_batch_place first_cut;
+    struct mr_snapshot s = mr_segment_snapshot(segment, true);
+    if (mr_snapshot_find(&s, MR_INDEX_OFFSET, offset, &first_cut, err) != MR_OK)
         return err->code;
     int64_t kept;
-    plan->position = range.position;
-    if (mr_segment_find_entry(segment, range.position - 1, &plan->last_entry, &kept, err) != MR_OK)
+    if (!(plan->position = first_cut.position))
+        return MR_OK;
+    if (mr_segment_find_entry(segment, plan->position - 1, &plan->last_entry, &kept, err) != MR_OK)
         return err->code;
     plan->filed_entry_count = MR_MAX(kept - 1, 0);
-    range.position = mr_index_get(&plan->last_entry, MR_INDEX_POSITION);
-    range.len = MR_MIN((size_t)(plan->position - range.position), sizeof plan->headers);
-    if (mr_range_copy(&range, plan->headers, true, err) != MR_OK)
+    int64_t start = mr_index_get(&plan->last_entry, MR_INDEX_POSITION);
+    size_t len = MR_MIN((size_t)(plan->position - start), sizeof plan->headers);
+    if (mr_segment_read(segment, plan->headers, len, start, true, err) != MR_OK)
         return err->code;
-    return check_headers(segment, plan, mr_batch_base_offset(first_cut), err);
+    return check_headers(segment, plan, first_cut.base_offset, err);
 }
 
 static void rewind_segment(struct mr_segment *segment, const struct rewind *plan)
@@ -72,16 +68,40 @@ static void rewind_segment(struct mr_segment *segment, const struct rewind *plan
     segment->end_offset = mr_index_get(&plan->last_entry, MR_INDEX_OFFSET);
     segment->max_timestamp_ms = mr_index_get(&plan->last_entry, MR_INDEX_MAX_EARLIER_TIMESTAMP);
     while (segment->size < plan->position)
-        mr_segment_note_batch(segment, plan->headers + segment->size - start, segment->started_ms);
+        mr_segment_note_batch(segment, plan->headers + segment->size - start, segment->appended_ms);
 }
 
-static void drop_segments_from(struct mr_log *log, int64_t offset)
+/* The new generation keeps recovery from taking an old file for the new segment. */
+void mr_log_empty(struct mr_log *log, struct mr_epoch_end start)
 {
-    while (log->segment_count && log->segments[log->segment_count - 1]->base_offset >= offset) {
-        struct mr_segment *segment = log->segments[--log->segment_count];
-        segment->is_dropped = true;
-        MR_PUSH(log->dropped, log->dropped_count, segment);
+    mr_log_replace_segments(log, 0, log->segment_count, NULL);
+    mr_log_segment(log, start.offset)->generation = ++log->last_generation;
+    log->end = log->durable_end = (struct mr_log_end){start.offset, INT64_MIN};
+    log->start_offset = log->durable_start_offset = log->high_watermark = start.offset;
+    mr_epochs_reset(&log->epochs, start);
+    mr_log_reset_producers(log);
+    mr_compaction_cut(&log->compaction, 0);
+}
+
+static void cut_to(struct mr_log *log, int64_t offset)
+{
+    size_t kept = log->segment_count;
+    while (kept && log->segments[kept - 1]->base_offset >= offset)
+        kept--;
+    mr_log_replace_segments(log, kept, log->segment_count - kept, NULL);
+    if (kept) {
+        struct mr_segment *last = log->segments[kept - 1];
+        last->durable_size = MR_MIN(last->durable_size, last->size);
+        last->synced_size = MR_MIN(last->synced_size, last->size);
     }
+    mr_log_segment(log, offset);
+    log->end.offset = offset;
+    mr_log_recount_time(log);
+    log->durable_end.offset = MR_MIN(log->durable_end.offset, offset);
+    log->high_watermark = MR_MIN(log->high_watermark, offset);
+    mr_epochs_cut(&log->epochs, offset);
+    mr_log_cut_producers(log, offset);
+    mr_compaction_cut(&log->compaction, offset);
 }
 
 bool mr_log_cut_in_memory(struct mr_log *log)
@@ -90,7 +110,7 @@ bool mr_log_cut_in_memory(struct mr_log *log)
     bool is_asked = log->cut_stage == MR_CUT_ASKED, must_wait = log->syncs_under_way > 0;
     int64_t offset = log->cut_offset;
     struct mr_segment *last = NULL;
-    for (size_t i = 0; is_asked && i < log->segment_count; i++)
+    for (size_t i = 0; is_asked && !log->cut_resets && i < log->segment_count; i++)
         if (log->segments[i]->base_offset < offset)
             last = log->segments[i];
     pthread_mutex_unlock(&log->lock);
@@ -107,24 +127,18 @@ bool mr_log_cut_in_memory(struct mr_log *log)
         return true;
     }
     pthread_mutex_lock(&log->lock);
-    drop_segments_from(log, offset);
-    if (rewinds) {
+    if (rewinds && plan.position)
         rewind_segment(last, &plan);
-        offset = last->end_offset;
-    }
-    if (last) {
-        last->durable_size = MR_MIN(last->durable_size, last->size);
-        last->synced_size = MR_MIN(last->synced_size, last->size);
-    }
-    mr_log_segment(log, offset);
-    log->end = (struct mr_log_end){offset, INT64_MIN};
-    for (size_t i = 0; i < log->segment_count; i++)
-        log->end.max_timestamp_ms =
-            MR_MAX(log->end.max_timestamp_ms, log->segments[i]->max_timestamp_ms);
-    log->durable_end.offset = MR_MIN(log->durable_end.offset, offset);
-    log->high_watermark = MR_MIN(log->high_watermark, offset);
-    mr_epochs_cut(&log->epochs, offset);
-    mr_log_cut_producers(log, offset);
+    if (rewinds)
+        offset = plan.position ? last->end_offset : last->base_offset;
+    if (log->cut_resets)
+        mr_log_empty(log, (struct mr_epoch_end){log->start_epoch, offset});
+    else if (offset < log->start_offset) /* Damage took all that it had. */
+        mr_log_empty(log, mr_log_start(log));
+    else
+        cut_to(log, offset);
+    log->cut_resets = false;
+    log->start_epoch = MR_NO_EPOCH;
     free(log->damage);
     log->damage = NULL;
     log->cut_stage = MR_CUT_IN_MEMORY;
@@ -136,14 +150,9 @@ bool mr_log_cut_in_memory(struct mr_log *log)
 static int cut_files(struct mr_log *log, struct mr_err *err)
 {
     int dir_fd = log->disk->dir_fd;
-    for (; log->unlinked_count < log->dropped_count; log->unlinked_count++) {
-        struct mr_segment *segment = log->dropped[log->unlinked_count];
-        for (enum mr_segment_file which = MR_SEGMENT_LOG; which <= MR_SEGMENT_INDEX; which++) {
-            mr_open_files_forget(&log->disk->open_files, &segment->files[which]);
-            if (unlinkat(dir_fd, mr_segment_path(segment, which).text, 0) != 0 && errno != ENOENT)
-                return mr_err_errno(err, "remove %s", mr_segment_path(segment, which).text);
-        }
-    }
+    for (; log->dropped_count; mr_segment_release(log->dropped[--log->dropped_count]))
+        if (mr_segment_unlink(log->dropped[log->dropped_count - 1], err) != MR_OK)
+            return err->code;
     if (log->segment_count > 1) {
         struct mr_segment *last = log->segments[log->segment_count - 2];
         int fd = mr_segment_open(last, MR_SEGMENT_LOG, false, err);
@@ -160,8 +169,6 @@ static int cut_files(struct mr_log *log, struct mr_err *err)
 void mr_log_cut_files(struct mr_log *log)
 {
     struct mr_err err;
-    if (log->cut_stage != MR_CUT_IN_MEMORY)
-        return;
     if (cut_files(log, &err) != MR_OK)
         mr_fatal("%s; stopping, since the log cannot be made to match its leader's", err.message);
     pthread_mutex_lock(&log->lock);

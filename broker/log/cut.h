@@ -9,5 +9,6 @@
 
 /* False if it must be tried again, because a sync of the log is still under way. */
 bool mr_log_cut_in_memory(struct mr_log *log);
-/* Does nothing unless the log has been cut in memory. */
-void mr_log_cut_files(struct mr_log *log);
+void mr_log_cut_files(struct mr_log *log); /* Once that is stored. */
+/* Drops every segment and what is known of them, so that the log starts anew. Hold its lock. */
+void mr_log_empty(struct mr_log *log, struct mr_epoch_end start);

@@ -187,7 +187,11 @@ void mr_disk_delete_log(struct mr_disk *disk, struct mr_log *log)
     pthread_mutex_lock(&disk->logs_lock);
     HASH_DELETE(listed, disk->logs, log);
     pthread_mutex_unlock(&disk->logs_lock);
+    pthread_mutex_lock(&log->lock);
     log->doomed = true;
+    if (log->compaction.swap)
+        pthread_cond_signal(&log->compaction.swap->decided);
+    pthread_mutex_unlock(&log->lock);
     mr_log_release(log);
 }
 

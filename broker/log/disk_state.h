@@ -16,7 +16,7 @@ struct mr_disk {
     struct mr_journal *journal;
     struct mr_syncer syncer;
     struct mr_checkpointer checkpointer;
-    struct mr_pool *janitor; /* Removes the files of deleted logs. */
+    struct mr_pool *janitor; /* Removes deleted logs, and closes removed files. */
     _Atomic bool is_running;
     atomic_size_t producer_bytes; /* About what the logs remember of producers. */
     int64_t warned_of_producers_ms;

@@ -12,6 +12,23 @@ void mr_epochs_cut(struct mr_epochs *epochs, int64_t end_offset)
         epochs->count--;
 }
 
+void mr_epochs_trim(struct mr_epochs *epochs, int64_t start_offset)
+{
+    size_t old = 0;
+    while (old + 1 < epochs->count && epochs->starts[old + 1].offset < start_offset)
+        old++;
+    if (old)
+        memmove(epochs->starts, epochs->starts + old,
+                (epochs->count -= old) * sizeof *epochs->starts);
+}
+
+void mr_epochs_reset(struct mr_epochs *epochs, struct mr_epoch_end start)
+{
+    epochs->count = 0;
+    if (start.offset)
+        mr_epochs_note(epochs, start.epoch, start.offset - 1);
+}
+
 int32_t mr_epochs_last(const struct mr_epochs *epochs)
 {
     return epochs->count ? epochs->starts[epochs->count - 1].epoch : MR_NO_EPOCH;

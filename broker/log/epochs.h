@@ -23,6 +23,10 @@ struct mr_epoch_end {
 /* For each batch, in order. */
 void mr_epochs_note(struct mr_epochs *epochs, int32_t epoch, int64_t base_offset);
 void mr_epochs_cut(struct mr_epochs *epochs, int64_t end_offset);
+/* Forgets old epochs, but not that of the record before the offset. */
+void mr_epochs_trim(struct mr_epochs *epochs, int64_t start_offset);
+/* For a log that is emptied and starts anew, after a record of that epoch. */
+void mr_epochs_reset(struct mr_epochs *epochs, struct mr_epoch_end start);
 
 int32_t mr_epochs_last(const struct mr_epochs *epochs);               /* Or MR_NO_EPOCH. */
 int32_t mr_epochs_at(const struct mr_epochs *epochs, int64_t offset); /* Or MR_NO_EPOCH. */

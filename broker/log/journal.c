@@ -15,7 +15,7 @@
 enum {
     BLOCK_BYTES = 4096,
     GROUP_HEADER_BYTES = 24,
-    ENTRY_HEADER_BYTES = 40,
+    ENTRY_HEADER_BYTES = 44,
     MAX_GROUP_BYTES = MR_JOURNAL_MIN_BYTES / 2,
     ZEROS_BYTES = 1 << 20,
     LOOK_AHEAD_BYTES = 8 * MAX_GROUP_BYTES,
@@ -117,6 +117,7 @@ static int apply_group(const struct mr_journal *journal, mr_replay_fn *apply, vo
         struct mr_journal_entry entry = {.log.partition = mr_read32(&r)};
         entry.base_offset = mr_read64(&r);
         entry.position = mr_read64(&r);
+        entry.generation = mr_read32(&r);
         entry.len = (uint32_t)mr_read32(&r);
         const uint8_t *data = mr_read_bytes(&r, entry.len);
         if (r.failed)
@@ -173,7 +174,8 @@ uint8_t *mr_journal_add(struct mr_journal *journal, const struct mr_journal_entr
     mr_store32(at + 16, entry->log.partition);
     mr_store64(at + 20, entry->base_offset);
     mr_store64(at + 28, entry->position);
-    mr_store32(at + 36, (int32_t)entry->len);
+    mr_store32(at + 36, entry->generation);
+    mr_store32(at + 40, (int32_t)entry->len);
     journal->group_bytes = (size_t)(at - journal->group) + ENTRY_HEADER_BYTES + entry->len;
     return at + ENTRY_HEADER_BYTES;
 }

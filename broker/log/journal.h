@@ -27,8 +27,12 @@ struct mr_journal_start {
 struct mr_journal_entry {
     struct mr_log_name log;
     int64_t base_offset, position;
+    int32_t generation;
     size_t len;
 };
+/* With this base offset, the position is the log's new start, and the generation is the leader
+ * epoch of the record before that. The journal needs no new space, so a full disk can store it. */
+enum { MR_JOURNAL_NEW_START = -1 };
 
 typedef int mr_replay_fn(void *context, const struct mr_journal_entry *entry, const uint8_t *data,
                          struct mr_err *err);

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "broker/log/checkpoint_file.h"
+#include "broker/log/cut.h"
 #include "broker/log/disk_state.h"
 #include "broker/log/transactions.h"
 #include "common/base/clock.h"
@@ -21,7 +22,10 @@ struct recovery {
     struct mr_buf buf;
     bool found_damage;
     /* The checkpoint has the epochs of this segment's batches below it. */
-    int64_t known_end_offset;
+    int64_t known_end_offset, known_size;
+    /* Files that a crash kept from being removed. Those of a damaged log stay. */
+    struct mr_segment **leftovers;
+    size_t leftover_count;
 };
 
 /* A missing file is empty. */
@@ -40,8 +44,16 @@ static int replay_entry(void *context, const struct mr_journal_entry *entry, con
                         struct mr_err *err)
 {
     struct recovery *recovery = context;
-    struct mr_segment *segment =
-        mr_log_segment(mr_disk_log(recovery->disk, &entry->log), entry->base_offset);
+    struct mr_log *log = mr_disk_log(recovery->disk, &entry->log);
+    if (entry->base_offset == MR_JOURNAL_NEW_START) {
+        if (entry->position > log->start_offset) {
+            log->start_offset = entry->position;
+            log->start_epoch = entry->generation;
+        }
+        return MR_OK;
+    }
+    struct mr_segment *segment = mr_log_segment(log, entry->base_offset);
+    segment->generation = entry->generation;
     segment->durable_size = MR_MAX(segment->durable_size, entry->position + (int64_t)entry->len);
     if (!entry->len)
         return MR_OK;
@@ -56,8 +68,37 @@ static int replay_entry(void *context, const struct mr_journal_entry *entry, con
     return rc;
 }
 
-static int find_segments(struct mr_disk *disk, struct mr_err *err)
+static void add_leftover(struct recovery *recovery, struct mr_log *log, struct mr_segment_name name)
 {
+    struct mr_segment *segment = mr_segment_new(log, name.base_offset);
+    segment->generation = name.generation;
+    segment->is_draft = name.is_draft;
+    MR_PUSH(recovery->leftovers, recovery->leftover_count, segment);
+}
+
+/* Up to the last segment that they know, the checkpoint and the journal say which files count.
+ * After it, of two with one base offset the later generation has replaced the other. */
+static void take_file(struct recovery *recovery, struct mr_log *log, int64_t last_known_offset,
+                      struct mr_segment_name name)
+{
+    log->last_generation = MR_MAX(log->last_generation, name.generation);
+    struct mr_segment *rival = mr_log_find_segment(log, name.base_offset);
+    if (rival && rival->generation == name.generation && !name.is_draft)
+        return;
+    if (name.is_draft || name.base_offset <= last_known_offset ||
+        (rival && rival->generation > name.generation)) {
+        add_leftover(recovery, log, name);
+        return;
+    }
+    if (rival)
+        add_leftover(recovery, log,
+                     (struct mr_segment_name){rival->base_offset, rival->generation, false});
+    mr_log_segment(log, name.base_offset)->generation = name.generation;
+}
+
+static int find_segments(struct recovery *recovery, struct mr_err *err)
+{
+    struct mr_disk *disk = recovery->disk;
     struct mr_arena arena = {0};
     char **dirs, **files;
     size_t dir_count = 0;
@@ -68,14 +109,28 @@ static int find_segments(struct mr_disk *disk, struct mr_err *err)
             continue;
         struct mr_log *log = mr_disk_log(disk, &name);
         size_t file_count = 0;
-        int64_t base_offset;
+        int64_t last_known_offset =
+            log->segment_count ? log->segments[log->segment_count - 1]->base_offset : -1;
+        struct mr_segment_name file;
         rc = mr_dir_list(disk->dir_fd, mr_log_path(&name).text, &arena, &files, &file_count, err);
         for (size_t j = 0; j < file_count; j++)
-            if (mr_segment_name_parse(files[j], &base_offset))
-                mr_log_segment(log, base_offset);
+            if (mr_segment_name_parse(files[j], &file))
+                take_file(recovery, log, last_known_offset, file);
     }
     mr_arena_free(&arena);
     return rc;
+}
+
+/* Checks what the checksum does not cover. */
+static bool is_in_place(const struct recovery *recovery, const struct mr_segment *segment,
+                        const uint8_t *batch)
+{
+    int64_t next_offset = mr_batch_next_offset(batch);
+    if (!mr_segment_admits(segment, segment->end_offset, batch))
+        return false;
+    return segment->size >= recovery->known_size || next_offset <= segment->log->start_offset ||
+           (next_offset <= recovery->known_end_offset &&
+            mr_batch_leader_epoch(batch) == mr_epochs_at(&segment->log->epochs, next_offset - 1));
 }
 
 /* Takes the good batches at the front of data. Returns the size of one that continues past its
@@ -86,11 +141,12 @@ static size_t take_batches(const struct recovery *recovery, struct mr_segment *s
     int64_t now_ms = mr_wall_ms();
     for (size_t size; len >= MR_BATCH_HEADER_BYTES; data += size, len -= size) {
         size = mr_batch_size(data);
-        if (mr_batch_base_offset(data) != segment->end_offset)
+        if (!is_in_place(recovery, segment, data)) {
+            /* Where gaps are allowed, the offset that rotted may be that of the batch before. */
+            if (segment->generation && segment->size < segment->durable_size)
+                mr_segment_forget_batches(segment);
             return 0;
-        if (segment->end_offset < recovery->known_end_offset &&
-            mr_batch_leader_epoch(data) != mr_epochs_at(&segment->log->epochs, segment->end_offset))
-            return 0;
+        }
         if (size > len)
             return size;
         if (mr_batch_check_crc(data, size, &(struct mr_err){0}) != MR_OK)
@@ -128,6 +184,7 @@ static int recover_segment(struct recovery *recovery, struct mr_segment *segment
     if (rc == MR_OK && segment->filed_entry_count)
         rc = file_size(segment, MR_SEGMENT_INDEX, &index_bytes, err);
     recovery->known_end_offset = segment->end_offset;
+    recovery->known_size = segment->size;
     if (segment->is_suspect || file_bytes < segment->size ||
         index_bytes < segment->filed_entry_count * MR_INDEX_ENTRY_BYTES)
         mr_segment_forget_batches(segment);
@@ -159,7 +216,7 @@ static int set_aside(struct mr_log *log, size_t first, struct mr_err *err)
         if (log->segments[i]->durable_size)
             return mr_err_set(err, MR_ERR_CORRUPT_MESSAGE, "the records before %s are missing",
                               mr_segment_path(log->segments[i], MR_SEGMENT_LOG).text);
-    for (; log->segment_count > first; mr_segment_free(log->segments[--log->segment_count])) {
+    for (; log->segment_count > first; mr_segment_release(log->segments[--log->segment_count])) {
         struct mr_path path =
             mr_segment_path(log->segments[log->segment_count - 1], MR_SEGMENT_LOG);
         char aside[sizeof path + 8];
@@ -172,22 +229,79 @@ static int set_aside(struct mr_log *log, size_t first, struct mr_err *err)
     return mr_dir_sync(log->disk->dir_fd, mr_log_path(&log->name).text, err);
 }
 
-static int recover_log(struct recovery *recovery, struct mr_log *log, struct mr_err *err)
+/* A segment before the start matters only for what it says of producers and epochs. A full disk
+ * may have had it removed before a checkpoint could store that. */
+static int pass_deleted(struct recovery *recovery, struct mr_segment *segment, int64_t end_offset,
+                        struct mr_err *err)
+{
+    struct mr_log *log = segment->log;
+    bool is_known = segment->end_offset == end_offset && !segment->is_suspect;
+    int rc = is_known ? MR_OK : recover_segment(recovery, segment, err);
+    if (segment->end_offset != end_offset) {
+        mr_log_reset_producers(log);
+        if (end_offset == log->start_offset)
+            mr_epochs_note(&log->epochs, log->start_epoch, end_offset - 1);
+        segment->end_offset = end_offset;
+    }
+    /* Its file may be gone, and checkpoints must leave it alone. */
+    segment->synced_size = segment->durable_size = segment->size;
+    segment->entry_count = MR_MIN(segment->entry_count, 1);
+    segment->is_suspect = false;
+    return rc == MR_ERR_CORRUPT_MESSAGE ? MR_OK : rc;
+}
+
+/* Only without a checkpoint can the segments that compaction merged still be listed after it. */
+static void drop_merged(struct recovery *recovery, struct mr_log *log, size_t merged)
+{
+    size_t kept = merged + 1;
+    for (size_t i = kept; i < log->segment_count; i++) {
+        struct mr_segment *segment = log->segments[i];
+        if (segment->base_offset < log->segments[merged]->end_offset && !segment->durable_size)
+            MR_PUSH(recovery->leftovers, recovery->leftover_count, segment);
+        else
+            log->segments[kept++] = segment;
+    }
+    log->segment_count = kept;
+}
+
+static int recover_segments(struct recovery *recovery, struct mr_log *log, struct mr_err *err)
 {
     int rc = MR_OK;
-    mr_log_check_aborts(log);
     for (size_t i = 0; rc == MR_OK && i < log->segment_count; i++) {
         struct mr_segment *segment = log->segments[i];
-        if (i && segment->base_offset != log->end.offset) {
-            rc = set_aside(log, i, err);
-            break;
-        }
-        rc = recover_segment(recovery, segment, err);
+        struct mr_segment *next = i + 1 < log->segment_count ? log->segments[i + 1] : NULL;
+        if (i && segment->base_offset != log->end.offset)
+            return set_aside(log, i, err);
+        if (next && next->base_offset <= log->start_offset)
+            rc = pass_deleted(recovery, segment, next->base_offset, err);
+        else
+            rc = recover_segment(recovery, segment, err);
+        if (next && segment->generation && next->base_offset < segment->end_offset)
+            drop_merged(recovery, log, i);
         log->end.offset = segment->end_offset;
         log->end.max_timestamp_ms = MR_MAX(log->end.max_timestamp_ms, segment->max_timestamp_ms);
     }
+    return rc;
+}
+
+static int recover_log(struct recovery *recovery, struct mr_log *log, struct mr_err *err)
+{
+    for (size_t i = 0; i < log->segment_count; i++)
+        log->last_generation = MR_MAX(log->last_generation, log->segments[i]->generation);
+    if (log->segment_count)
+        log->start_offset = MR_MAX(log->start_offset, log->segments[0]->base_offset);
+    mr_log_check_aborts(log);
+    int rc = recover_segments(recovery, log, err);
+    /* A topic that does not sync can lose records that were deleted, but not their offsets. */
+    if (rc == MR_OK && log->end.offset < log->start_offset)
+        mr_log_empty(log, mr_log_start(log));
+    if (rc == MR_OK && log->end.offset == log->start_offset)
+        mr_log_roll(log);
+    if (rc == MR_OK)
+        mr_compaction_cut(&log->compaction, log->end.offset);
     log->durable_end = log->end;
-    log->high_watermark = MR_MIN(log->high_watermark, log->end.offset);
+    log->durable_start_offset = log->start_offset;
+    log->high_watermark = MR_MIN(MR_MAX(log->high_watermark, log->start_offset), log->end.offset);
     if (rc != MR_ERR_CORRUPT_MESSAGE)
         return rc;
     log->damage = mr_strdup(err->message);
@@ -245,9 +359,15 @@ int mr_disk_recover(struct mr_disk *disk, bool is_new, struct mr_err *err)
     if (rc == MR_ERR_CORRUPT_MESSAGE)
         rc = do_without_journal(disk, err);
     if (rc == MR_OK)
-        rc = find_segments(disk, err);
+        rc = find_segments(&recovery, err);
     for (struct mr_log *log = disk->logs; rc == MR_OK && log; log = log->listed.next)
         rc = recover_log(&recovery, log, err);
+    for (size_t i = 0; i < recovery.leftover_count; i++) {
+        if (rc == MR_OK && !recovery.leftovers[i]->log->damage)
+            rc = mr_segment_unlink(recovery.leftovers[i], err);
+        mr_segment_release(recovery.leftovers[i]);
+    }
+    free(recovery.leftovers);
     /* Checkpoints pass a damaged log by, so what the journal gave it is synced here. */
     if (rc == MR_OK && recovery.found_damage && syncfs(disk->dir_fd) != 0)
         rc = mr_err_errno(err, "sync");

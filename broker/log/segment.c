@@ -26,8 +26,14 @@ struct mr_path mr_segment_path(const struct mr_segment *segment, enum mr_segment
 {
     struct mr_path path = mr_log_path(&segment->log->name);
     size_t len = strlen(path.text);
-    snprintf(path.text + len, sizeof path.text - len, "/%0*" PRId64 ".%s", OFFSET_DIGITS,
-             segment->base_offset, which == MR_SEGMENT_LOG ? "log" : "index");
+    char generation[16] = "";
+    if (segment->generation)
+        snprintf(generation, sizeof generation, ".%" PRId32, segment->generation);
+    snprintf(path.text + len, sizeof path.text - len, "/%0*" PRId64 "%s.%s", OFFSET_DIGITS,
+             segment->base_offset, generation,
+             which == MR_SEGMENT_INDEX ? "index"
+             : segment->is_draft       ? "draft"
+                                       : "log");
     return path;
 }
 
@@ -43,30 +49,98 @@ bool mr_log_name_parse(const char *dir_name, struct mr_log_name *name)
     return true;
 }
 
-bool mr_segment_name_parse(const char *file_name, int64_t *base_offset)
+bool mr_segment_name_parse(const char *file_name, struct mr_segment_name *name)
 {
-    char digits[OFFSET_DIGITS + 1] = "";
-    return strspn(file_name, "0123456789") == OFFSET_DIGITS &&
-           strcmp(file_name + OFFSET_DIGITS, ".log") == 0 &&
-           mr_parse_int(memcpy(digits, file_name, OFFSET_DIGITS), 0, INT64_MAX, base_offset);
+    char offset[OFFSET_DIGITS + 1], digits[11] = "0", kind[7];
+    int64_t generation;
+    if ((sscanf(file_name, "%20[0-9].%10[0-9].%6s", offset, digits, kind) != 3 &&
+         sscanf(file_name, "%20[0-9].%6s", offset, kind) != 2) ||
+        strlen(offset) != OFFSET_DIGITS ||
+        !mr_parse_int(offset, 0, INT64_MAX, &name->base_offset) ||
+        !mr_parse_int(digits, 0, INT32_MAX, &generation))
+        return false;
+    name->generation = (int32_t)generation;
+    name->is_draft = strcmp(kind, "draft") == 0;
+    return name->is_draft || strcmp(kind, "log") == 0;
 }
 
 struct mr_segment *mr_segment_new(struct mr_log *log, int64_t base_offset)
 {
     struct mr_segment *segment = MR_NEW(struct mr_segment);
     segment->log = log;
+    segment->references = 1;
+    segment->serial = ++log->last_serial;
     segment->base_offset = base_offset;
     pthread_mutex_init(&segment->sync_lock, NULL);
     mr_segment_forget_batches(segment);
     return segment;
 }
 
-void mr_segment_free(struct mr_segment *segment)
+struct mr_segment *mr_segment_retain(struct mr_segment *segment)
+{
+    atomic_fetch_add_explicit(&segment->references, 1, memory_order_relaxed);
+    return segment;
+}
+
+void mr_segment_close_files(struct mr_segment *segment)
 {
     for (size_t i = 0; i < MR_COUNT(segment->files); i++)
         mr_open_files_forget(&segment->log->disk->open_files, &segment->files[i]);
+}
+
+static void destroy(struct mr_segment *segment)
+{
+    mr_segment_close_files(segment);
     free(segment->entries);
     free(segment);
+}
+
+static void dispose(struct mr_task *task)
+{
+    struct mr_segment *segment = MR_CONTAINER(task, struct mr_segment, disposal);
+    struct mr_log *log = segment->log;
+    destroy(segment);
+    mr_log_release(log);
+}
+
+/* The last close of a removed file frees its blocks, which a loop must not wait for. */
+void mr_segment_release(struct mr_segment *segment)
+{
+    if (atomic_fetch_sub(&segment->references, 1) != 1)
+        return;
+    if (segment->is_dropped && segment->log->references) {
+        segment->disposal.run = dispose;
+        mr_pool_run(mr_log_retain(segment->log)->disk->janitor, &segment->disposal);
+    } else {
+        destroy(segment);
+    }
+}
+
+int mr_segment_unlink(struct mr_segment *segment, struct mr_err *err)
+{
+    /* The index goes first, since only the other file is looked for at the start. */
+    const enum mr_segment_file order[] = {MR_SEGMENT_INDEX, MR_SEGMENT_LOG};
+    mr_segment_close_files(segment);
+    for (size_t i = 0; i < MR_COUNT(order); i++) {
+        struct mr_path path = mr_segment_path(segment, order[i]);
+        if (unlinkat(segment->log->disk->dir_fd, path.text, 0) != 0 && errno != ENOENT)
+            return mr_err_errno(err, "remove %s", path.text);
+    }
+    return MR_OK;
+}
+
+bool mr_segment_admits(const struct mr_segment *segment, int64_t offset, const uint8_t *batch)
+{
+    int64_t base_offset = mr_batch_base_offset(batch);
+    if (!segment->generation)
+        return base_offset == offset;
+    return (base_offset >= offset || offset == segment->base_offset) &&
+           mr_batch_next_offset(batch) > offset;
+}
+
+int64_t mr_segment_time_ms(const struct mr_segment *segment)
+{
+    return segment->max_timestamp_ms >= 0 ? segment->max_timestamp_ms : segment->appended_ms;
 }
 
 void mr_segment_forget_batches(struct mr_segment *segment)
@@ -88,6 +162,7 @@ void mr_segment_note_batch(struct mr_segment *segment, const uint8_t *batch, int
                 mr_index_entry(segment->end_offset, segment->size, segment->max_timestamp_ms));
     if (!segment->size)
         segment->started_ms = now_ms;
+    segment->appended_ms = now_ms;
     segment->size += (int64_t)mr_batch_size(batch);
     segment->end_offset = mr_batch_next_offset(batch);
     segment->max_timestamp_ms = MR_MAX(segment->max_timestamp_ms, mr_batch_max_timestamp(batch));

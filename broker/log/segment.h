@@ -1,10 +1,14 @@
 /* A file of batches, and its sparse index. The log's lock guards the fields.
  *
+ * A segment of generation 0 has a batch for every offset. Any other may have gaps, and its first
+ * batch may begin before it. Either kind ends with its last batch, where the next one begins.
+ *
  * The index has an entry for the first batch that starts MR_INDEX_INTERVAL_BYTES or more after the
  * entry before. Checkpoints move entries to the .index file; the newest is always in memory. */
 #pragma once
 
 #include "broker/log/open_files.h"
+#include "common/base/thread.h"
 
 enum { MR_INDEX_INTERVAL_BYTES = 8192, MR_INDEX_ENTRY_BYTES = 24 };
 
@@ -21,11 +25,17 @@ struct mr_log_name;
 
 struct mr_segment {
     struct mr_log *log;
-    int64_t base_offset, end_offset, max_timestamp_ms, started_ms;
+    atomic_int references;
+    int32_t generation; /* Part of its name, so that it can lie beside the one that it replaces. */
+    uint64_t serial;    /* No other segment of the log has had it in this process. */
+    int64_t base_offset, end_offset, max_timestamp_ms;
+    int64_t started_ms, appended_ms; /* When its first and its last batch arrived. */
     int64_t size;
     int64_t durable_size; /* Survives a power cut, in the file or in the journal. */
     int64_t synced_size;  /* As of the last checkpoint. */
     bool name_is_durable;
+    bool is_in_round; /* The syncer is working on it. */
+    bool is_draft;    /* Compaction is still writing it. */
     /* Up to here the bytes may have come back from the disk, so a reader checks them. */
     _Atomic int64_t unchecked_size;
     _Atomic bool has_failed, is_dropped;
@@ -37,30 +47,47 @@ struct mr_segment {
     /* Held through a sync. Only one of two at once would hear of a failure, and the other must not
      * go on to acknowledge. */
     pthread_mutex_t sync_lock;
+    struct mr_task disposal;
 };
 
 /* Relative to the data directory. */
 struct mr_path {
-    char text[96];
+    char text[104];
 };
 
 #define MR_LOGS_DIR "logs"
 struct mr_path mr_log_path(const struct mr_log_name *name);
 struct mr_path mr_segment_path(const struct mr_segment *segment, enum mr_segment_file which);
 bool mr_log_name_parse(const char *dir_name, struct mr_log_name *name);
-bool mr_segment_name_parse(const char *file_name, int64_t *base_offset);
+
+struct mr_segment_name {
+    int64_t base_offset;
+    int32_t generation;
+    bool is_draft;
+};
+bool mr_segment_name_parse(const char *file_name, struct mr_segment_name *name);
 
 struct mr_segment *mr_segment_new(struct mr_log *log, int64_t base_offset);
-void mr_segment_free(struct mr_segment *segment);
 void mr_segment_forget_batches(struct mr_segment *segment);
 void mr_segment_note_batch(struct mr_segment *segment, const uint8_t *batch, int64_t now_ms);
 
+/* The time that retention and compaction go by: its newest record's, or else its last append's. */
+int64_t mr_segment_time_ms(const struct mr_segment *segment);
+
 /* The rest do not need the lock. */
+
+/* Hold a reference to the log for as long as one to its segment. */
+struct mr_segment *mr_segment_retain(struct mr_segment *segment);
+void mr_segment_release(struct mr_segment *segment);
+/* Whether the batch may come next, after batches that end at the offset. */
+bool mr_segment_admits(const struct mr_segment *segment, int64_t offset, const uint8_t *batch);
+MR_MUST_USE int mr_segment_unlink(struct mr_segment *segment, struct mr_err *err);
 
 /* A descriptor that is good until mr_segment_close, or -1. */
 int mr_segment_open(struct mr_segment *segment, enum mr_segment_file which, bool create,
                     struct mr_err *err);
 void mr_segment_close(struct mr_segment *segment, enum mr_segment_file which);
+void mr_segment_close_files(struct mr_segment *segment); /* Those that are not in use. */
 
 /* Makes err a storage error, and logs a segment's first. Clients retry those in silence, and a
  * fetch in Kafka's protocol has no place for the message. */

@@ -1,6 +1,7 @@
 #include "broker/log/syncer.h"
 
-#include "broker/log/reader.h"
+#include "broker/log/retention.h"
+#include "broker/log/segment_reader.h"
 #include "common/base/say.h"
 #include "common/net/loop.h"
 
@@ -15,6 +16,7 @@ struct piece {
 struct share {
     struct mr_log *log;
     struct mr_log_end end;
+    struct mr_epoch_end new_start; /* An offset of 0 if it has not moved. */
     size_t first_piece, end_piece;
     bool is_bulk;
 };
@@ -26,11 +28,9 @@ struct round {
     size_t share_count, piece_count;
 };
 
-static void add_share(struct round *round, struct mr_log *log)
+/* Returns how many bytes they have. */
+static int64_t add_pieces(struct round *round, struct mr_log *log)
 {
-    pthread_mutex_lock(&log->lock);
-    log->awaits_sync = false;
-    struct share share = {log, log->end, .first_piece = round->piece_count};
     size_t first = log->segment_count - 1;
     while (first && log->segments[first - 1]->durable_size < log->segments[first - 1]->size)
         first--;
@@ -38,14 +38,32 @@ static void add_share(struct round *round, struct mr_log *log)
     for (size_t i = first; i < log->segment_count; i++) {
         struct mr_segment *s = log->segments[i];
         bytes += s->size - s->durable_size;
-        if (s->size > s->durable_size)
+        s->is_in_round = s->size > s->durable_size;
+        if (s->is_in_round)
             MR_PUSH(round->pieces, round->piece_count,
                     (struct piece){s, s->durable_size, s->size, s->name_is_durable});
     }
+    return bytes;
+}
+
+static void add_share(struct round *round, struct mr_log *log)
+{
+    pthread_mutex_lock(&log->lock);
+    struct share share = {log, log->durable_end, .first_piece = round->piece_count};
+    if (log->syncs_records) {
+        share.end = log->end;
+        share.is_bulk = add_pieces(round, log) > MR_JOURNAL_MAX_DATA_BYTES;
+    }
+    if (log->start_offset > log->durable_start_offset)
+        share.new_start = mr_log_start(log);
+    log->awaits_sync = log->syncs_records = false;
     pthread_mutex_unlock(&log->lock);
     share.end_piece = round->piece_count;
-    share.is_bulk = bytes > MR_JOURNAL_MAX_DATA_BYTES;
     MR_PUSH(round->shares, round->share_count, share);
+    if (share.new_start.offset)
+        mr_journal_add(round->journal, &(struct mr_journal_entry){log->name, MR_JOURNAL_NEW_START,
+                                                                  share.new_start.offset,
+                                                                  share.new_start.epoch, 0});
 }
 
 static void start_writing(MR_UNUSED struct mr_journal *journal, const struct piece *piece)
@@ -56,11 +74,11 @@ static void start_writing(MR_UNUSED struct mr_journal *journal, const struct pie
 static void copy_to_journal(struct mr_journal *journal, const struct piece *piece)
 {
     struct mr_segment *segment = piece->segment;
-    struct mr_range range = {segment, piece->from, .len = (size_t)(piece->to - piece->from)};
     struct mr_journal_entry entry = {segment->log->name, segment->base_offset, piece->from,
-                                     range.len};
+                                     segment->generation, (size_t)(piece->to - piece->from)};
     struct mr_err err;
-    if (mr_range_copy(&range, mr_journal_add(journal, &entry), true, &err) != MR_OK)
+    if (mr_segment_read(segment, mr_journal_add(journal, &entry), entry.len, piece->from, true,
+                        &err) != MR_OK)
         mr_fatal("%s; stopping, since what was just written cannot be read", err.message);
 }
 
@@ -70,7 +88,7 @@ static void sync_in_place(struct mr_journal *journal, const struct piece *piece)
     struct mr_segment *segment = piece->segment;
     mr_segment_sync(segment, MR_SEGMENT_LOG, !piece->name_is_durable);
     mr_journal_add(journal, &(struct mr_journal_entry){segment->log->name, segment->base_offset,
-                                                       piece->to, 0});
+                                                       piece->to, segment->generation, 0});
 }
 
 static void each_piece(const struct round *round, bool bulk,
@@ -91,8 +109,13 @@ static void announce(const struct round *round, const struct share *share)
         struct mr_segment *segment = round->pieces[i].segment;
         segment->durable_size = MR_MAX(segment->durable_size, round->pieces[i].to);
         segment->name_is_durable |= share->is_bulk;
+        segment->is_in_round = false;
     }
     log->durable_end = share->end;
+    if (share->new_start.offset) {
+        log->durable_start_offset = share->new_start.offset;
+        mr_log_trim_soon(log);
+    }
     log->syncs_under_way--;
     if (log->on_durable)
         log->on_durable(log->owner);

@@ -58,7 +58,7 @@ void mr_log_load_producers(struct mr_log *log, struct mr_reader *r)
 int64_t mr_log_stable_offset(struct mr_log *log)
 {
     int64_t stable = mr_spans_settle(&log->producers.spans, log->high_watermark);
-    return MR_MAX(stable, MR_MIN(mr_log_start_offset(log), log->high_watermark));
+    return MR_MAX(stable, MR_MIN(log->start_offset, log->high_watermark));
 }
 
 void mr_log_check_aborts(struct mr_log *log)

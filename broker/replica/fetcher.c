@@ -20,6 +20,10 @@ struct follow {
     enum { RESTING, WATCHING, FETCHING } state;
     struct mr_watch watch;
     struct mr_inbox_item ready;
+    /* Fires when there is more to report than the last fetch did. */
+    struct mr_watch news;
+    struct mr_inbox_item reporting;
+    bool awaits_news;
     int64_t fetch_id;
     bool is_wanted, got_bad_bytes;
     UT_hash_handle hh;
@@ -32,7 +36,7 @@ struct mr_fetcher {
     struct mr_id secret;
     int64_t broker_epoch;
     struct follow *follows;
-    struct mr_inbox *ready;
+    struct mr_inbox *ready, *reporting;
 
     struct mr_channel *channel;
     size_t open_calls;
@@ -45,6 +49,35 @@ static void on_may_fetch(struct mr_watch *watch)
 {
     struct follow *follow = MR_CONTAINER(watch, struct follow, watch);
     mr_inbox_put(follow->fetcher->ready, &follow->ready);
+}
+
+static void on_news(struct mr_watch *watch)
+{
+    struct follow *follow = MR_CONTAINER(watch, struct follow, news);
+    mr_inbox_put(follow->fetcher->reporting, &follow->reporting);
+}
+
+static void ignore_news(struct follow *follow)
+{
+    if (follow->awaits_news) {
+        mr_watch_stop(&follow->news);
+        mr_inbox_remove(follow->fetcher->reporting, &follow->reporting);
+    }
+    follow->awaits_news = false;
+}
+
+static void await_news(struct follow *follow, const struct mr_replica_fetch *fetch)
+{
+    if (follow->awaits_news)
+        return;
+    follow->awaits_news = true;
+    follow->news = (struct mr_watch){follow->watch.partition,
+                                     MR_MARK_NEWS,
+                                     INT64_MAX,
+                                     fetch->leader_epoch,
+                                     on_news,
+                                     .news = fetch->start_offset + fetch->compacted_offset};
+    mr_watch_start(&follow->news);
 }
 
 static void rest(struct follow *follow)
@@ -87,11 +120,15 @@ static bool take_reply(struct mr_fetcher *fetcher, const Mr__ReplicaReply *in)
     if (!follow || follow->state != FETCHING || follow->fetch_id != in->fetch_id)
         return false;
     struct mr_slice records = mr_records_slice(in->records);
-    struct mr_replica_reply reply = {
-        in->fetch_id, in->diverges, {in->common_epoch, in->common_end_offset}, in->high_watermark};
+    struct mr_replica_reply reply = {in->fetch_id,
+                                     in->diverges,
+                                     {in->common_epoch, in->common_end_offset},
+                                     in->high_watermark,
+                                     {in->start_offset, in->compacted_offset, in->purgeable_offset},
+                                     in->resets};
     struct mr_err err = {0};
     if (in->error || mr_partition_on_reply(follow->watch.partition, &reply, records.data,
-                                           records.len, &err) != MR_OK) {
+                                           records.len, in->allows_gaps, &err) != MR_OK) {
         follow->got_bad_bytes =
             err.code == MR_ERR_CORRUPT_MESSAGE || err.code == MR_ERR_INVALID_RECORD;
         rest(follow);
@@ -135,18 +172,31 @@ static void on_response(void *context, struct mr_response *response, const struc
         send_fetches(fetcher);
 }
 
-static Mr__ReplicaFetch *next_fetch(struct follow *follow, struct mr_arena *arena)
+/* A report is only for a fetch that stands. Otherwise the next fetch has the news. */
+static Mr__ReplicaFetch *next_fetch(struct follow *follow, bool is_report, struct mr_arena *arena)
 {
     struct mr_replica_fetch fetch;
-    Mr__ReplicaFetch *out = MR_MESSAGE(arena, replica_fetch);
-    rest(follow);
-    if (!mr_partition_next_fetch(follow->watch.partition, follow->watch.leader_epoch, &fetch,
-                                 &out->high_watermark)) {
+    struct mr_heard heard;
+    if (is_report)
+        ignore_news(follow);
+    else
+        rest(follow);
+    if (is_report && follow->state != FETCHING)
+        return NULL;
+    if (!mr_partition_next_fetch(follow->watch.partition, follow->watch.leader_epoch, is_report,
+                                 &fetch, &heard)) {
         retry_later(follow->fetcher, "the partition is changing");
         return NULL;
     }
+    await_news(follow, &fetch);
     follow->state = FETCHING;
     follow->fetch_id = fetch.id;
+    Mr__ReplicaFetch *out = MR_MESSAGE(arena, replica_fetch);
+    out->is_report = is_report;
+    out->high_watermark = heard.high_watermark;
+    out->heard_news = heard.news;
+    out->start_offset = fetch.start_offset;
+    out->compacted_offset = fetch.compacted_offset;
     out->topic_id = (ProtobufCBinaryData){sizeof(struct mr_id), follow->name.topic_id.bytes};
     out->index = follow->name.partition;
     out->id = fetch.id;
@@ -169,9 +219,16 @@ static void send_fetches(void *owner)
     request.broker_id = fetcher->fetchers->broker_id;
     request.broker_epoch = fetcher->broker_epoch;
     for (struct mr_inbox_item *item; (item = mr_inbox_take(fetcher->ready));) {
-        Mr__ReplicaFetch *fetch = next_fetch(MR_CONTAINER(item, struct follow, ready), &arena);
+        Mr__ReplicaFetch *fetch =
+            next_fetch(MR_CONTAINER(item, struct follow, ready), false, &arena);
         if (fetch)
             MR_PUSH(request.fetches, request.n_fetches, fetch);
+    }
+    for (struct mr_inbox_item *item; (item = mr_inbox_take(fetcher->reporting));) {
+        Mr__ReplicaFetch *report =
+            next_fetch(MR_CONTAINER(item, struct follow, reporting), true, &arena);
+        if (report)
+            MR_PUSH(request.fetches, request.n_fetches, report);
     }
     for (; request.n_fetches || fetcher->open_calls < MR_REPLICATE_WINDOW; request.n_fetches = 0) {
         fetcher->open_calls++;
@@ -222,6 +279,7 @@ static struct mr_fetcher *fetcher_for(struct mr_fetchers *fetchers, int32_t lead
     fetcher = MR_NEW(struct mr_fetcher);
     *fetcher = (struct mr_fetcher){fetchers, leader, .retry_ms = FIRST_RETRY_MS};
     fetcher->ready = mr_inbox_new(fetchers->loop, send_fetches, fetcher);
+    fetcher->reporting = mr_inbox_new(fetchers->loop, send_fetches, fetcher);
     mr_timer_init(&fetcher->retry, fetchers->loop, on_retry);
     LIST_INSERT_HEAD(&fetchers->list, fetcher, link);
     return fetcher;
@@ -240,6 +298,7 @@ static void want(struct mr_fetcher *fetcher, struct mr_partition *partition, int
     }
     if (follow->watch.leader_epoch != leader_epoch) {
         rest(follow);
+        ignore_news(follow);
         follow->watch.leader_epoch = leader_epoch;
     }
     follow->is_wanted = true;
@@ -259,6 +318,7 @@ static void drop_unwanted(struct mr_fetcher *fetcher)
     for (; dropped; dropped = next) {
         next = dropped->hh.next;
         rest(dropped);
+        ignore_news(dropped);
         mr_partition_release(dropped->watch.partition);
         free(dropped);
     }
@@ -271,6 +331,7 @@ static void settle(struct mr_fetcher *fetcher, const struct mr_view *view)
     if (!view || !fetcher->follows) {
         hang_up(fetcher);
         mr_inbox_free(fetcher->ready);
+        mr_inbox_free(fetcher->reporting);
         LIST_REMOVE(fetcher, link);
         free(fetcher);
         return;

@@ -9,8 +9,13 @@ static struct mr_log_state state_of(const struct mr_partition *partition)
 {
     const struct mr_log *log = partition->log;
     bool syncs = partition->policy.sync;
-    return (struct mr_log_state){log->end.offset, (syncs ? log->durable_end : log->end).offset,
-                                 &log->epochs, syncs};
+    return (struct mr_log_state){log->end.offset,
+                                 (syncs ? log->durable_end : log->end).offset,
+                                 &log->epochs,
+                                 syncs,
+                                 log->start_offset,
+                                 log->durable_start_offset,
+                                 log->compaction.durable_offset};
 }
 
 static struct mr_log_state lock(struct mr_partition *partition)
@@ -34,6 +39,12 @@ static bool has_reached(const struct mr_replica *replica, const struct mr_log_st
     case MR_MARK_ACKNOWLEDGED: return replica->high_watermark >= watch->offset;
     case MR_MARK_MAY_FETCH:
         return replica->health == MR_REPLICA_WHOLE && log->stored_offset == log->end_offset;
+    case MR_MARK_DELETED: return replica->low_watermark >= watch->offset;
+    case MR_MARK_NEWS:
+        return replica->high_watermark >= watch->offset ||
+               watch->news != (mr_replica_leads(replica)
+                                   ? mr_cleaning_sum(&replica->cleaning)
+                                   : log->stored_start_offset + log->compacted_offset);
     }
     return false;
 }
@@ -57,8 +68,10 @@ static bool judge(const struct mr_replica *replica, const struct mr_log_state *l
 static void publish(struct mr_partition *partition)
 {
     struct mr_log *log = partition->log;
-    struct mr_log_state state = state_of(partition);
     log->high_watermark = partition->replica.high_watermark;
+    mr_log_set_start(log, mr_replica_due_start(&partition->replica));
+    mr_cleaner_notice(partition);
+    struct mr_log_state state = state_of(partition);
     if (log->high_watermark >= log->end.offset)
         partition->next_end = log->end;
     if (log->high_watermark >= partition->next_end.offset) {
@@ -110,11 +123,13 @@ void mr_watch_stop(struct mr_watch *watch)
     mr_partition_release(watch->partition);
 }
 
-struct mr_partition *mr_partition_new(struct mr_log *log, int32_t broker_id)
+struct mr_partition *mr_partition_new(struct mr_log *log, int32_t broker_id,
+                                      struct mr_cleaner *cleaner)
 {
     struct mr_partition *partition = MR_NEW(struct mr_partition);
     partition->references = 1;
     partition->log = mr_log_retain(log);
+    partition->cleaner = cleaner;
     partition->max_timestamp_ms = INT64_MIN;
     lock(partition);
     partition->next_end = log->end;
@@ -220,11 +235,12 @@ int mr_partition_bounds(struct mr_partition *partition, int32_t client_epoch, bo
     int rc = check_serves(partition, client_epoch, or_follower, err);
     *bounds =
         (struct mr_bounds){.leader_epoch = replica->record.leader_epoch,
-                           .start_offset = mr_log_start_offset(partition->log),
+                           .start_offset = partition->log->start_offset,
                            .stable_offset = mr_log_stable_offset(partition->log),
                            .high_watermark = replica->high_watermark,
                            .end_offset = state.end_offset,
                            .max_timestamp_ms = partition->max_timestamp_ms,
+                           .cleaning = replica->cleaning,
                            .is_leader = mr_replica_leads(replica),
                            .has_quorum = mr_replica_has_quorum(replica),
                            .is_current = replica->high_watermark >= replica->epoch_start_offset};
@@ -287,7 +303,7 @@ int mr_partition_append(struct mr_partition *partition, uint8_t *batch, bool to_
     int rc = append(partition, batch, to_all, now_ms, &appended->placement, err);
     if (rc == MR_OK) {
         struct mr_log_state state = state_of(partition);
-        appended->start_offset = mr_log_start_offset(partition->log);
+        appended->start_offset = partition->log->start_offset;
         appended->watch = (struct mr_watch){
             partition, to_all ? MR_MARK_ACKNOWLEDGED : MR_MARK_STORED,
             appended->placement.base_offset + mr_batch_last_offset_delta(batch) + 1,
@@ -298,47 +314,104 @@ int mr_partition_append(struct mr_partition *partition, uint8_t *batch, bool to_
     return rc;
 }
 
+static int delete_records(struct mr_partition *partition, int64_t offset, struct mr_err *err)
+{
+    const struct mr_replica *replica = &partition->replica;
+    if (check_serves(partition, -1, false, err) != MR_OK)
+        return err->code;
+    if (replica->high_watermark < replica->epoch_start_offset &&
+        (offset == -1 || offset > replica->high_watermark))
+        return mr_err_set(err, MR_ERR_LEADER_NOT_AVAILABLE,
+                          "the new leader does not yet know how much is committed; try again");
+    if (offset < -1 || offset > replica->high_watermark)
+        return mr_err_set(err, MR_ERR_OFFSET_OUT_OF_RANGE,
+                          "cannot delete up to offset %" PRId64 "; give one from 0 to %" PRId64
+                          ", the partition's end",
+                          offset, replica->high_watermark);
+    mr_log_set_start(partition->log, offset == -1 ? replica->high_watermark : offset);
+    on_log_changed(partition);
+    return MR_OK;
+}
+
+int mr_partition_delete_records(struct mr_partition *partition, int64_t offset,
+                                struct mr_watch *watch, struct mr_err *err)
+{
+    lock(partition);
+    int rc = delete_records(partition, offset, err);
+    *watch = (struct mr_watch){partition, MR_MARK_DELETED, partition->log->start_offset,
+                               .leader_epoch = partition->replica.record.leader_epoch};
+    unlock(partition);
+    return rc;
+}
+
 int mr_partition_on_fetch(struct mr_partition *partition, const struct mr_image *image,
                           const struct mr_replica_fetch *fetch, struct mr_replica_reply *reply)
 {
     struct mr_log_state state = lock(partition);
+    const struct mr_replica *replica = &partition->replica;
+    int64_t cleaned = replica->low_watermark + replica->cleaning.purgeable_offset;
     int rc = mr_replica_on_fetch(&partition->replica, image, &state, fetch, reply);
-    if (partition->replica.high_watermark != partition->log->high_watermark)
+    if (replica->high_watermark != partition->log->high_watermark ||
+        replica->low_watermark + replica->cleaning.purgeable_offset != cleaned)
         publish(partition);
     unlock(partition);
     return rc;
 }
 
-bool mr_partition_next_fetch(struct mr_partition *partition, int32_t leader_epoch,
-                             struct mr_replica_fetch *fetch, int64_t *high_watermark)
+bool mr_partition_next_fetch(struct mr_partition *partition, int32_t leader_epoch, bool is_report,
+                             struct mr_replica_fetch *fetch, struct mr_heard *heard)
 {
+    struct mr_replica *replica = &partition->replica;
     struct mr_log_state state = lock(partition);
-    *high_watermark = partition->replica.high_watermark;
-    bool may = partition->replica.record.leader_epoch == leader_epoch &&
-               mr_replica_next_fetch(&partition->replica, &state, fetch);
+    *heard = (struct mr_heard){replica->high_watermark, mr_cleaning_sum(&replica->cleaning)};
+    *fetch = mr_replica_standing_fetch(replica, &state);
+    bool may = replica->record.leader_epoch == leader_epoch &&
+               (is_report ? state.stored_offset == state.end_offset
+                          : mr_replica_next_fetch(replica, &state, fetch));
     unlock(partition);
     return may;
 }
 
-static int copy_batches(struct mr_partition *partition, const uint8_t *batches, size_t len,
-                        struct mr_err *err)
+/* The checksums cover neither offsets nor epochs. Only compaction leaves a gap, and only the batch
+ * that holds the log's start can begin before its end. */
+static int check_order(const struct mr_partition *partition, const uint8_t *batches, size_t len,
+                       bool allows_gaps, struct mr_err *err)
 {
-    struct mr_log *log = partition->log;
-    /* The checksums cover neither offsets nor epochs. */
+    const struct mr_log *log = partition->log;
     struct mr_epoch_end end = {mr_epochs_last(&log->epochs), log->end.offset};
     for (const uint8_t *batch = batches; batch < batches + len; batch += mr_batch_size(batch)) {
+        int64_t offset = mr_batch_base_offset(batch);
         int32_t epoch = mr_batch_leader_epoch(batch);
-        if (mr_batch_base_offset(batch) != end.offset || epoch < end.epoch ||
+        if ((offset > end.offset && !allows_gaps) || mr_batch_next_offset(batch) <= end.offset ||
+            (offset < end.offset && end.offset != log->start_offset) || epoch < end.epoch ||
             epoch > partition->replica.record.leader_epoch)
             return mr_err_set(err, MR_ERR_CORRUPT_MESSAGE,
                               "the leader's batch does not follow offset %" PRId64, end.offset);
         end = (struct mr_epoch_end){epoch, mr_batch_next_offset(batch)};
     }
-    return mr_log_append(log, batches, len, &partition->policy, mr_wall_ms(), err);
+    return MR_OK;
+}
+
+/* Segments fill as the leader's did, so that retention frees as much here as there. */
+static int copy_batches(struct mr_partition *partition, const uint8_t *batches, size_t len,
+                        bool allows_gaps, struct mr_err *err)
+{
+    const struct mr_log_policy *policy = &partition->policy;
+    int rc = check_order(partition, batches, len, allows_gaps, err);
+    for (size_t run; rc == MR_OK && len; batches += run, len -= run) {
+        int64_t room = mr_log_room(partition->log, policy);
+        run = mr_batch_size(batches);
+        if ((int64_t)run > room)
+            room = policy->segment_bytes;
+        while (run < len && (int64_t)(run + mr_batch_size(batches + run)) <= room)
+            run += mr_batch_size(batches + run);
+        rc = mr_log_append(partition->log, batches, run, policy, mr_wall_ms(), err);
+    }
+    return rc;
 }
 
 int mr_partition_on_reply(struct mr_partition *partition, const struct mr_replica_reply *reply,
-                          const uint8_t *batches, size_t len, struct mr_err *err)
+                          const uint8_t *batches, size_t len, bool allows_gaps, struct mr_err *err)
 {
     for (size_t at = 0; at < len; at += mr_batch_size(batches + at))
         if (mr_batch_check_crc(batches + at, len - at, err) != MR_OK)
@@ -349,11 +422,16 @@ int mr_partition_on_reply(struct mr_partition *partition, const struct mr_replic
     int rc = MR_OK;
     switch (mr_replica_on_reply(&partition->replica, &state, reply, len > 0, &cut_offset)) {
     case MR_REPLY_IGNORE: break;
-    case MR_REPLY_APPEND: rc = len ? copy_batches(partition, batches, len, err) : MR_OK; break;
+    case MR_REPLY_APPEND: rc = copy_batches(partition, batches, len, allows_gaps, err); break;
     case MR_REPLY_CUT:
         mr_info("cutting %s from offset %" PRId64 " back to %" PRId64 ", to match its leader",
                 mr_log_path(&log->name).text, log->end.offset, cut_offset);
         mr_log_cut(log, cut_offset);
+        break;
+    case MR_REPLY_RESET:
+        mr_info("emptying %s, which ends at offset %" PRId64 ", to copy its leader's from %" PRId64,
+                mr_log_path(&log->name).text, log->end.offset, cut_offset);
+        mr_log_reset(log, (struct mr_epoch_end){reply->common_end.epoch, cut_offset});
         break;
     case MR_REPLY_HALT:
         mr_error("%s has committed records from offset %" PRId64 " that its leader lacks, so it "

@@ -15,7 +15,7 @@ static struct mr_partition *open_partition(const struct mr_host *host,
     else if (log->damage)
         mr_warn("partition %d of %s needs repair from another replica: %s", index, info->name,
                 log->damage);
-    return mr_partition_new(log, host->broker_id);
+    return mr_partition_new(log, host->broker_id, host->cleaner);
 }
 
 static struct mr_topic *build_topic(const struct mr_host *host, const struct mr_image *image,

@@ -22,6 +22,7 @@ struct mr_host {
     int32_t broker_id;
     struct mr_disk *disk;
     const struct mr_topic_config *topic_defaults;
+    struct mr_cleaner *cleaner;
 };
 
 /* Also puts the image into effect: sets each partition's role, and deletes the logs of deleted

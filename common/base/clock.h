@@ -26,3 +26,9 @@ static inline struct timespec mr_timespec(int64_t ms)
 {
     return (struct timespec){ms / 1000, ms % 1000 * 1000000};
 }
+
+/* Stops at the end of time. The duration must not be negative. */
+static inline int64_t mr_later_ms(int64_t at_ms, int64_t duration_ms)
+{
+    return at_ms > INT64_MAX - duration_ms ? INT64_MAX : at_ms + duration_ms;
+}

@@ -15,11 +15,12 @@ struct mr_topic_config {
     bool unclean_election;
     int cleanup_policy, timestamp_type;
     int64_t timestamp_before_max_ms, timestamp_after_max_ms;
-
-    /* Checked, stored and described, but not acted on. Text points into the settings. */
-    int64_t retention_ms, retention_bytes, local_retention_ms, local_retention_bytes;
+    int64_t retention_ms, retention_bytes;
     int64_t delete_retention_ms, min_compaction_lag_ms, max_compaction_lag_ms;
     double min_cleanable_ratio;
+
+    /* Checked, stored and described, but not acted on. Text points into the settings. */
+    int64_t local_retention_ms, local_retention_bytes;
     int compression;
     int64_t gzip_level, lz4_level, zstd_level;
     int64_t flush_messages, flush_ms, file_delete_delay_ms;

@@ -72,7 +72,11 @@ void mr_sim_tick(struct mr_sim *sim, int id)
         struct mr_sim_replica *replica = &process->replicas[t];
         if (!replica->is_open)
             continue;
+        mr_sim_clean(sim, id, t);
         struct mr_log_state log = mr_sim_log_state(sim, id, t);
+        if (log.start_offset > replica->state.cleaning.start_offset ||
+            log.compacted_offset > replica->state.cleaning.compacted_offset)
+            mr_replica_on_stored(&replica->state, &log);
         mr_replica_on_tick(&replica->state, process->image, &log);
         replica->backs_off = false;
         replica->reported_epoch = -1;

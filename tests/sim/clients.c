@@ -23,7 +23,7 @@ bool mr_sim_write(struct mr_sim *sim, int id, int t, bool wants_all)
         replica->awaits_disk = replica->awaits_commit = log->end;
     topic->records[++topic->record_count] = (struct mr_sim_record){
         epoch, log->end ? log->records[log->end - 1] : 0, .wants_all = wants_all};
-    mr_sim_append(sim, id, t, (uint8_t)topic->record_count);
+    mr_sim_append(sim, id, t, (uint8_t)topic->record_count, 0);
     replica->written_end = log->end;
     struct mr_log_state state = mr_sim_log_state(sim, id, t);
     mr_replica_on_stored(&replica->state, &state);
@@ -54,9 +54,10 @@ static void read_one(struct mr_sim *sim, int id, int t)
 {
     struct mr_sim_topic *topic = &sim->topics[t];
     const struct mr_replica *state = &sim->brokers[id].process.replicas[t].state;
-    if (!state->high_watermark || state->health != MR_REPLICA_WHOLE)
+    int readable = (int)state->high_watermark - sim->brokers[id].logs[t].start;
+    if (readable <= 0 || state->health != MR_REPLICA_WHOLE)
         return;
-    int offset = (int)state->high_watermark - mr_sim_spread(sim, (int)state->high_watermark);
+    int offset = (int)state->high_watermark - mr_sim_spread(sim, readable);
     if (!mr_sim_read(sim, id, t, offset) || !mr_sim_is_bound(sim, id, t))
         return;
     uint8_t record = sim->brokers[id].logs[t].records[offset];

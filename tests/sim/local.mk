@@ -1,5 +1,6 @@
 check_PROGRAMS += %D%/sim
-%C%_sim_SOURCES = %D%/broker.c %D%/clients.c %D%/controller.c %D%/disk.c %D%/events.c \
+%C%_sim_SOURCES = %D%/broker.c %D%/cleaner.c %D%/clients.c %D%/controller.c \
+	%D%/disk.c %D%/events.c \
 	%D%/faults.c %D%/link.c %D%/main.c %D%/network.c %D%/operator.c %D%/oracle.c %D%/paths.h \
 	%D%/replication.c %D%/run.c %D%/sim.h %D%/zookeeper.c
 %C%_sim_LDADD = broker/libbroker.la controller/libcontroller.la common/libcommon.la

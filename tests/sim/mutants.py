@@ -144,6 +144,42 @@ MUTANTS = {
         REPLICA,
         {"replica->high_watermark = MR_MIN(replica->high_watermark, *cut_offset);": ""},
     ),
+    "T6-row14-reset-leaves-the-high-watermark": (
+        REPLICA,
+        {"log->end_offset), log->start_offset);": "log->end_offset), 0);"},
+    ),
+    "T6-row32-follower-before-the-start-is-not-reset": (
+        REPLICA,
+        {"MR_MIN(ours.offset, fetch->log_end.offset) < log->start_offset ||": ""},
+    ),
+    "T6-row32-log-forgets-the-epoch-before-its-start": (
+        EPOCHS,
+        {".offset < start_offset)": ".offset <= start_offset)"},
+    ),
+    "T6-row32-reset-log-has-no-epoch": (
+        EPOCHS,
+        {"if (start.offset)": "if (false)"},
+    ),
+    "T6-row32-deletion-is-acknowledged-by-the-leader-alone": (
+        REPLICA,
+        {"low = MR_MIN(low, follower->start_offset);": ";"},
+    ),
+    "T6-row32-joins-with-deleted-records": (
+        REPLICA,
+        {"has_deleted_all(replica, follower) &&": ""},
+    ),
+    "T6-row37-purges-what-only-the-in-sync-have-compacted": (
+        REPLICA,
+        {
+            "if (replica->record.replicas[i] != replica->broker_id) purgeable": (
+                "if (is_awaited(replica, i)) purgeable"
+            )
+        },
+    ),
+    "T6-row37-purges-what-all-have-merely-stored": (
+        REPLICA,
+        {"purgeable, follower->compacted_offset)": "purgeable, follower->stored_offset)"},
+    ),
     "T7-row01-any-replica-is-eligible": (
         RULES,
         {

@@ -13,6 +13,11 @@
     X(NO_LATEST, "a new leader could not name the latest offset")             \
     X(CUT, "a follower cut its log")                                          \
     X(SECOND_CUT, "a follower cut twice for one leader")                      \
+    X(RESET, "a follower started anew at its leader's start")                 \
+    X(RESET_AHEAD, "the same, though its log reached past that")              \
+    X(DELETED, "a deletion was acknowledged")                                 \
+    X(PURGED, "tombstones were purged")                                       \
+    X(PURGE_HELD, "a replica that was not in sync held a purge up")           \
     X(ELECTED_CUTTING, "a replica was elected while it was cutting")          \
     X(CRASH_CUTTING, "a broker crashed during a cut")                         \
     X(STALE_REPLY, "a follower ignored a late reply")                         \

@@ -39,24 +39,38 @@ void mr_sim_end_term(struct mr_sim *sim, int id, int topic)
 static void serve(struct mr_sim *sim, int id, int topic, struct mr_sim_standing *standing)
 {
     const struct mr_sim_log *log = &sim->brokers[id].logs[topic];
-    int64_t high_watermark = replica_at(sim, id, topic)->state.high_watermark;
+    const struct mr_replica *state = &replica_at(sim, id, topic)->state;
     int offset = (int)standing->fetch.log_end.offset;
-    if (offset >= log->end && high_watermark == standing->sent_high_watermark)
+    int64_t news = mr_cleaning_sum(&state->cleaning);
+    bool has_news =
+        state->high_watermark != standing->sent_high_watermark || news != standing->sent_news;
+    if (offset < log->start) {
+        refuse(sim, standing->connection, topic, standing->fetch.id, MR_ERR_OFFSET_OUT_OF_RANGE);
+        standing->connection = NULL;
         return;
-    struct mr_sim_event event = {
-        .run = on_reply,
-        .topic = topic,
-        .reply.head = {standing->fetch.id, .high_watermark = high_watermark}};
-    while (offset < log->end && event.reply.count < sim->weather.batch &&
-           mr_sim_read(sim, id, topic, offset))
-        event.reply.records[event.reply.count++] = log->records[offset++];
-    if (event.reply.count || high_watermark != standing->sent_high_watermark)
+    }
+    if (offset >= log->end && !has_news)
+        return;
+    struct mr_sim_event event = {.run = on_reply,
+                                 .topic = topic,
+                                 .reply.head = {standing->fetch.id,
+                                                .high_watermark = state->high_watermark,
+                                                .cleaning = state->cleaning}};
+    for (; offset < log->end && event.reply.count < sim->weather.batch &&
+           mr_sim_read(sim, id, topic, offset);
+         offset++) {
+        event.reply.sifted_to[event.reply.count] = log->sifted_to[offset];
+        event.reply.records[event.reply.count++] = log->records[offset];
+    }
+    if (event.reply.count || has_news)
         mr_sim_send(sim, standing->connection, id, &event);
-    standing->sent_high_watermark = high_watermark;
+    standing->sent_high_watermark = state->high_watermark;
+    standing->sent_news = news;
     if (event.reply.count)
         standing->connection = NULL;
 }
 
+/* The event's number is 1 for a report. */
 static void on_fetch(struct mr_sim *sim, const struct mr_sim_event *event)
 {
     int id = event->node, topic = event->topic;
@@ -73,6 +87,11 @@ static void on_fetch(struct mr_sim *sim, const struct mr_sim_event *event)
              error != MR_OK   ? ", and is refused"
              : reply.diverges ? ", and diverges"
                               : "");
+    if (event->number) {
+        if (error == MR_OK)
+            mr_sim_settle(sim, id, topic);
+        return;
+    }
     if (error != MR_OK) {
         if (error == MR_ERR_STALE_BROKER_EPOCH)
             MR_REACHED(sim, STALE_FETCH);
@@ -80,11 +99,14 @@ static void on_fetch(struct mr_sim *sim, const struct mr_sim_event *event)
         return;
     }
     struct mr_sim_standing *standing = &replica->standing[fetch->broker_id];
+    uint8_t before_start =
+        log.start_offset ? sim->brokers[id].logs[topic].records[log.start_offset - 1] : 0;
     if (reply.diverges)
-        mr_sim_send(sim, event->connection, id,
-                    MR_EVENT(on_reply, .topic = topic, .reply.head = reply));
+        mr_sim_send(
+            sim, event->connection, id,
+            MR_EVENT(on_reply, .topic = topic, .reply = {reply, .records = {before_start}}));
     else if (fetch->broker_epoch > standing->fetch.broker_epoch || fetch->id > standing->fetch.id)
-        *standing = (struct mr_sim_standing){event->connection, *fetch, -1};
+        *standing = (struct mr_sim_standing){event->connection, *fetch, -1, -1};
     mr_sim_settle(sim, id, topic);
 }
 
@@ -97,27 +119,33 @@ static void on_closed(struct mr_sim *sim, const struct mr_sim_event *event)
             process->replicas[t].fetching_on = NULL;
 }
 
+/* Or reports, if a fetch stands and there is news. */
 static void fetch_next(struct mr_sim *sim, int id, int topic)
 {
     struct mr_sim_process *process = &sim->brokers[id].process;
     struct mr_sim_replica *replica = &process->replicas[topic];
     struct mr_log_state log = mr_sim_log_state(sim, id, topic);
-    struct mr_replica_fetch fetch;
-    if (!mr_replica_next_fetch(&replica->state, &log, &fetch))
+    struct mr_replica_fetch fetch = mr_replica_standing_fetch(&replica->state, &log);
+    int64_t news = fetch.start_offset + fetch.compacted_offset;
+    bool is_report = replica->fetching_on;
+    if (is_report ? news == replica->reported_news
+                  : !mr_replica_next_fetch(&replica->state, &log, &fetch))
         return;
+    replica->reported_news = news;
     fetch.broker_epoch = process->self.epoch;
     int leader = replica->state.record.leader;
     if (!process->leaders[leader])
         process->leaders[leader] = mr_sim_dial(sim, id, leader, on_closed, NULL);
     replica->fetching_on = process->leaders[leader];
-    mr_sim_send(sim, replica->fetching_on, id, MR_EVENT(on_fetch, .topic = topic, .fetch = fetch));
+    mr_sim_send(sim, replica->fetching_on, id,
+                MR_EVENT(on_fetch, .topic = topic, .number = is_report, .fetch = fetch));
 }
 
 static void take_records(struct mr_sim *sim, const struct mr_sim_event *event)
 {
     int id = event->node, topic = event->topic;
     for (int i = 0; i < event->reply.count; i++)
-        mr_sim_append(sim, id, topic, event->reply.records[i]);
+        mr_sim_append(sim, id, topic, event->reply.records[i], event->reply.sifted_to[i]);
     MR_TRACE(sim, id, "%s: appends up to %d", sim->topics[topic].name,
              sim->brokers[id].logs[topic].end);
     struct mr_sim_replica *replica = replica_at(sim, id, topic);
@@ -140,15 +168,22 @@ static void on_reply(struct mr_sim *sim, const struct mr_sim_event *event)
     }
     struct mr_log_state log = mr_sim_log_state(sim, id, topic);
     int64_t cut_offset;
-    switch (mr_replica_on_reply(&replica->state, &log, &event->reply.head, event->reply.count,
-                                &cut_offset)) {
+    enum mr_reply_action action = mr_replica_on_reply(&replica->state, &log, &event->reply.head,
+                                                      event->reply.count, &cut_offset);
+    switch (action) {
     case MR_REPLY_IGNORE: MR_REACHED(sim, STALE_REPLY); return;
     case MR_REPLY_APPEND:
         if (event->reply.count)
             take_records(sim, event);
         break;
+    case MR_REPLY_RESET:
     case MR_REPLY_CUT:
-        MR_REACHED(sim, CUT);
+        replica->resets = action == MR_REPLY_RESET;
+        replica->reset_epoch = event->reply.head.common_end.epoch;
+        replica->reset_record = event->reply.records[0];
+        sim->paths[!replica->resets              ? MR_PATH_CUT
+                   : cut_offset < log.end_offset ? MR_PATH_RESET_AHEAD
+                                                 : MR_PATH_RESET]++;
         if (replica->cuts++)
             MR_REACHED(sim, SECOND_CUT);
         replica->fetching_on = NULL;
@@ -176,7 +211,9 @@ void mr_sim_settle(struct mr_sim *sim, int id, int topic)
 {
     struct mr_sim_replica *replica = replica_at(sim, id, topic);
     const struct mr_replica *state = &replica->state;
+    mr_sim_set_start(sim, id, topic, (int)mr_replica_due_start(state));
     mr_sim_check_replica(sim, id, topic);
+    mr_sim_check_cleaning(sim, id, topic);
     if ((state->proposal || state->record.leader == MR_NO_BROKER) &&
         replica->reported_epoch != state->record.partition_epoch) {
         if (state->proposal && replica->proposed_epoch != state->record.partition_epoch + 1) {
@@ -191,7 +228,7 @@ void mr_sim_settle(struct mr_sim *sim, int id, int topic)
         for (int peer = 0; peer < sim->broker_count; peer++)
             if (replica->standing[peer].connection)
                 serve(sim, id, topic, &replica->standing[peer]);
-    } else if (!replica->fetching_on && !replica->backs_off) {
+    } else if (!replica->backs_off) {
         fetch_next(sim, id, topic);
     }
 }

@@ -32,6 +32,7 @@ static void draw_cluster(struct mr_sim *sim)
     weather->stall_odds = 16 << mr_sim_below(sim, 8);
     weather->ambush_odds = 1 << mr_sim_below(sim, 4);
     weather->ambushes = 32;
+    weather->clean_odds = mr_sim_one_in(sim, 2) ? 0 : 2 << mr_sim_below(sim, 4);
     sim->broker_count = mr_sim_one_in(sim, 2) ? 3 : 4 + mr_sim_below(sim, 2);
     sim->topic_count = mr_sim_one_in(sim, 8) ? 2 : 1;
     for (int t = 0; t < sim->topic_count; t++)
@@ -93,7 +94,7 @@ static const char *find_unrest(const struct mr_sim *sim, int t)
              broker->process.replicas[t].state.high_watermark != leader->logs[t].end))
             return "a high watermark is short of the leader's end";
     }
-    return NULL;
+    return mr_sim_find_uncleaned(sim, t, healthy);
 }
 
 static bool is_owed(const struct mr_sim_topic *topic, int index)

@@ -50,7 +50,8 @@ struct mr_sim_event {
         struct {
             struct mr_replica_reply head;
             int count;
-            uint8_t records[MR_SIM_BATCH];
+            uint8_t records[MR_SIM_BATCH]; /* With a reset, the one before the start. */
+            uint8_t sifted_to[MR_SIM_BATCH];
         } reply;
         struct {
             struct mr_bytes bytes;
@@ -70,6 +71,10 @@ struct mr_sim_node {
 /* What is on a broker's disk, or in its page cache, of one partition. */
 struct mr_sim_log {
     uint8_t records[MR_SIM_RECORDS]; /* Indexes in the topic's records. */
+    /* Up to which offset compaction has held each against later ones, here or before it was copied.
+     * Those before the start stay in both arrays, for the checks alone. */
+    uint8_t sifted_to[MR_SIM_RECORDS];
+    int start, durable_start, compacted;
     int end, durable_end, high_watermark;
     int rot_offset;  /* Of a bad record that nobody has read yet, or -1. */
     bool is_damaged; /* The stored mark. */
@@ -82,16 +87,21 @@ struct mr_sim_replica {
     struct mr_replica state;
     struct mr_epochs epochs;
     int syncing_end, cut_offset; /* The second is -1 unless a cut is under way. */
-    int cuts;                    /* In this leader epoch. */
-    int32_t reported_epoch;      /* The partition epoch of the last report since the last tick. */
-    int32_t proposed_epoch;      /* The one that its last proposal would lead to. */
+    int syncing_start;
+    bool resets; /* The cut does, after these: */
+    int32_t reset_epoch;
+    uint8_t reset_record;
+    int64_t reported_news;
+    int cuts;               /* In this leader epoch. */
+    int32_t reported_epoch; /* The partition epoch of the last report since the last tick. */
+    int32_t proposed_epoch; /* The one that its last proposal would lead to. */
     int64_t checked_high_watermark;
     struct mr_sim_connection *fetching_on; /* Or NULL. */
     bool backs_off;
     struct mr_sim_standing {
         struct mr_sim_connection *connection; /* NULL if that broker has no fetch standing here. */
         struct mr_replica_fetch fetch;
-        int64_t sent_high_watermark;
+        int64_t sent_high_watermark, sent_news;
     } standing[MR_SIM_BROKERS];
     /* The writers of the records from each of the first two, up to the third, are waiting. */
     int awaits_disk, awaits_commit, written_end;
@@ -147,6 +157,8 @@ struct mr_sim_topic {
     int record_count;
     uint8_t committed[MR_SIM_RECORDS], read[MR_SIM_RECORDS];
     int committed_end;
+    int deleted_end, purged_end; /* By an acknowledged request; and of tombstones, anywhere. */
+    int32_t deleted_epoch;
     int *leaders; /* The process that has led in each leader epoch, or 0. */
     size_t leader_count;
     int32_t latest_epoch; /* Of the newest leader that has named the latest offset. */
@@ -162,6 +174,7 @@ enum { MR_SIM_FAULT_KINDS = 24 };
 struct mr_sim_weather {
     int latency_ms, sync_ms, write_gap_ms, fault_gap_ms, fault_ms, batch;
     int stall_odds, ambush_odds;           /* One in so many. */
+    int clean_odds;                        /* The same, for a tick; or 0 for never. */
     int ambushes;                          /* That are left. */
     int fault_weights[MR_SIM_FAULT_KINDS]; /* As running sums. */
     bool is_reckless; /* It may lose more disks than the promise covers, or accept a loss. */
@@ -274,7 +287,7 @@ void mr_sim_tick(struct mr_sim *sim, int id);
 
 /* disk.c */
 struct mr_log_state mr_sim_log_state(const struct mr_sim *sim, int id, int topic);
-void mr_sim_append(struct mr_sim *sim, int id, int topic, uint8_t index);
+void mr_sim_append(struct mr_sim *sim, int id, int topic, uint8_t index, uint8_t sifted_to);
 bool mr_sim_read(struct mr_sim *sim, int id, int topic, int offset); /* False at rot. */
 void mr_sim_sync(struct mr_sim *sim, int id);
 void mr_sim_start_cut(struct mr_sim *sim, int id, int topic, int offset);
@@ -292,6 +305,12 @@ void mr_sim_rot(struct mr_sim *sim, int id, int topic);
 /* After anything has happened to a replica: checks it, and sends what has become due. */
 void mr_sim_settle(struct mr_sim *sim, int id, int topic);
 void mr_sim_end_term(struct mr_sim *sim, int id, int topic);
+
+/* cleaner.c */
+void mr_sim_clean(struct mr_sim *sim, int id, int topic); /* On a tick. */
+void mr_sim_set_start(struct mr_sim *sim, int id, int topic, int offset);
+void mr_sim_check_cleaning(struct mr_sim *sim, int id, int topic);
+const char *mr_sim_find_uncleaned(const struct mr_sim *sim, int topic, unsigned healthy_slots);
 
 /* clients.c */
 mr_sim_handler mr_sim_use_cluster;

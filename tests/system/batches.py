@@ -4,6 +4,7 @@ import collections
 import ctypes
 import gzip
 import struct
+import time
 
 from kafka_codec import Reader, uvarint
 
@@ -12,7 +13,7 @@ CODEC_MASK = 0x07
 LOG_APPEND_TIME = 0x08
 TRANSACTIONAL = 0x10
 CONTROL = 0x20
-SOME_TIME = 1_700_000_000_000
+SOME_TIME = (int(time.time()) // 86400 - 1) * 86_400_000  # Past, but well within retention.
 
 HEADER = struct.Struct(">qiibIhiqqqhii")
 CRC_END = 21  # The checksum covers everything after itself.

@@ -14,6 +14,7 @@ from harness import CLI, Broker, Cluster, Kafka, ZooKeeper
 pytest.register_assert_rewrite(
     "batches",
     "checker",
+    "cleaning",
     "expect",
     "groups",
     "kafka_client",
@@ -25,11 +26,13 @@ pytest.register_assert_rewrite(
 )
 
 import transactions  # noqa: E402
+from cleaning import PROMPT_CLEANING  # noqa: E402
 from groups import PROMPT_KAFKA, Group  # noqa: E402
 from kafka_client import Client  # noqa: E402
 from shell import Shell  # noqa: E402
 
 _serial = itertools.count()
+KEEP_OLD = {"log.retention.ms": -1}  # Tests write records with old timestamps.
 
 
 @pytest.hookimpl(tryfirst=True)  # Before xdist reads the marks.
@@ -65,17 +68,16 @@ def zookeeper(shared_home):
 
 @pytest.fixture(scope="session")
 def kafka(shared_home):
-    """Real Kafka, as one node. Tests write records with old timestamps, which it must keep."""
-    with Kafka(
-        shared_home / "kafka", {"log.retention.ms": -1, **PROMPT_KAFKA, **transactions.PROMPT_KAFKA}
-    ) as server:
+    """Real Kafka, as one node."""
+    prompt = PROMPT_KAFKA | transactions.PROMPT_KAFKA | PROMPT_CLEANING
+    with Kafka(shared_home / "kafka", KEEP_OLD | prompt) as server:
         yield server
 
 
 @pytest.fixture(scope="session")
 def standalone(shared_home):
     """Has two loops even on a small machine, so that one client's write wakes another loop."""
-    with Broker(shared_home / "standalone", {"num.network.threads": 2}) as broker:
+    with Broker(shared_home / "standalone", KEEP_OLD | {"num.network.threads": 2}) as broker:
         yield broker
         assert broker.stop() == 0, broker.log()
 
@@ -83,7 +85,7 @@ def standalone(shared_home):
 @pytest.fixture(scope="session")
 def cluster(shared_home, zookeeper):
     """A controller and three brokers."""
-    with Cluster(shared_home, f"{zookeeper.address}/shared") as running:
+    with Cluster(shared_home, f"{zookeeper.address}/shared", KEEP_OLD) as running:
         yield running
         for server in reversed(running.servers):
             assert server.stop() == 0, server.log()

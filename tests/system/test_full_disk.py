@@ -4,6 +4,7 @@ import itertools
 
 import pytest
 from batches import batch
+from cleaning import configure, delete_records, start_of
 from disks import Mounts, needs_root
 from harness import run, wait_for
 from kafka_client import MIB, Client, Error
@@ -37,6 +38,13 @@ def fill(client, topic, size):
         assert len(acked) * size < DISK_MEGABYTES * MIB
 
 
+def take_the_rest(broker, mounts):
+    ballast = broker.data_dir.with_name("ballast")
+    words = ("if=/dev/zero", f"of={ballast}", "bs=1M", "oflag=append", "conv=notrunc")
+    assert run(*mounts.enter, "dd", *words, check=False).returncode != 0
+    return ballast
+
+
 def wait_for_room(client):
     def is_accepted():
         return client.produce("kept", batch(bytes(500_000))).error_code == Error.NONE
@@ -62,13 +70,7 @@ def test_deleting_a_topic_makes_room(own_broker, mounts, ending):
 
 @pytest.mark.parametrize("ending", [None, "stop", "kill"])
 def test_another_program_takes_the_last_byte(own_broker, mounts, ending):
-    ballast = own_broker.data_dir.with_name("ballast")
-
-    def take_the_rest():
-        words = ("if=/dev/zero", f"of={ballast}", "bs=1M", "oflag=append", "conv=notrunc")
-        assert run(*mounts.enter, "dd", *words, check=False).returncode != 0
-
-    take_the_rest()
+    ballast = take_the_rest(own_broker, mounts)
     with Client(own_broker.address) as client:
         acked = fill(client, "hog", 500_000)
     if ending:
@@ -83,3 +85,18 @@ def test_another_program_takes_the_last_byte(own_broker, mounts, ending):
     own_broker.kill()
     with Client(own_broker.start().address) as client:
         assert client.values("kept") == [b"early", bytes(500_000)]
+
+
+@pytest.mark.parametrize("way", ["request", "retention"])
+def test_deleting_records_makes_room(own_broker, mounts, way):
+    with Client(own_broker.address) as client:
+        end = len(fill(client, "hog", 500_000))
+        if way == "request":
+            take_the_rest(own_broker, mounts)
+            assert delete_records(client, "hog", -1) == (Error.NONE, end)
+        else:
+            configure(client, "hog", {"retention.bytes": 0})
+        wait_for_room(client)
+    own_broker.kill()
+    with Client(own_broker.start().address) as client:
+        assert (start_of(client, "hog"), client.end_offset("hog")) == (end, end)

@@ -14,6 +14,7 @@ TESTS += %D%/unit
 	%D%/client_test.c %D%/cluster_view_test.c \
 	%D%/log_test.c %D%/wire_test.c \
 	%D%/assignor_test.c %D%/outbox_test.c \
+	%D%/compaction_test.c \
 	%D%/record_test.c %D%/replica_test.c \
 	%D%/leaders_test.c %D%/placement_test.c \
 	%D%/admin_test.c %D%/controller_test.c %D%/world.c %D%/world.h \

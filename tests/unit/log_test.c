@@ -145,8 +145,10 @@ static void check_range(struct fixture *f, size_t first, size_t end, size_t max_
                            max_bytes, true, true};
     struct mr_range range;
     ASSERT_OK(mr_log_find_range(f->log, &read, &range, &err));
-    uint8_t *data = mr_alloc(range.len);
-    ASSERT_OK(mr_range_copy(&range, data, true, &err));
+    struct mr_slice slice;
+    ASSERT_OK(mr_range_load(&range, true, true, &slice, &err));
+    ck_assert_uint_eq(slice.len, range.len);
+    const uint8_t *data = slice.data;
     size_t at = 0, next = first;
     for (; at < range.len; at += f->batches[next++].size)
         if (next == end || mr_batch_base_offset(data + at) != f->batches[next].offset ||
@@ -155,8 +157,8 @@ static void check_range(struct fixture *f, size_t first, size_t end, size_t max_
     ck_assert(at == range.len && next > first && (next == first + 1 || at <= max_bytes));
     ck_assert(range.more_follow == (next < end));
     ck_assert(next == end || at + f->batches[next].size > max_bytes ||
-              range.position + (int64_t)at == range.segment->size);
-    free(data);
+              mr_log_find_segment(f->log, range.end_offset));
+    slice.release(slice.owner);
 }
 
 static void check_time(struct fixture *f, int64_t from_ms)

@@ -22,7 +22,8 @@ static int64_t end_of(int id)
     return (int64_t)strlen(nodes[id].log);
 }
 
-#define LOG(id) (&(struct mr_log_state){end_of(id), nodes[id].stored, &nodes[id].epochs, true})
+#define LOG(id) \
+    (&(struct mr_log_state){end_of(id), nodes[id].stored, &nodes[id].epochs, .syncs = true})
 #define EXPECT_LOG(id, text) ck_assert_str_eq(nodes[id].log, text)
 #define EXPECT_MARK(id, offset) ck_assert_int_eq(nodes[id].replica.high_watermark, offset)
 #define EXPECT_PROPOSAL(id, members) \
