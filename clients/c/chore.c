@@ -133,3 +133,23 @@ bool mr_seat_can_ask(mr_consumer *consumer, int64_t now_ms)
                   FIND_TIMEOUT_MS);
     return false;
 }
+
+int64_t mr_seat_pump(mr_consumer *consumer)
+{
+    struct mr_seat *seat = consumer->seat;
+    pthread_mutex_lock(&consumer->client.lock);
+    int64_t now_ms = mr_now_ms();
+    /* In this order, what one settles the next can tell the coordinator. */
+    int64_t commit_ms = mr_commits_pump(consumer, now_ms);
+    int64_t claim_ms = mr_claims_pump(consumer, now_ms);
+    int64_t alarm_ms = mr_heartbeat_pump(consumer, now_ms);
+    if (seat->retry_at_ms > now_ms)
+        alarm_ms = MR_MIN(alarm_ms, seat->retry_at_ms);
+    if (seat->attend_at_ms <= now_ms)
+        seat->attend_at_ms = 0;
+    else if (seat->stride_mask)
+        alarm_ms = MR_MIN(alarm_ms, seat->attend_at_ms);
+    pthread_mutex_unlock(&consumer->client.lock);
+    pthread_cond_broadcast(&seat->progress);
+    return MR_MIN(alarm_ms, MR_MIN(commit_ms, claim_ms));
+}

@@ -1,25 +1,10 @@
 #include "clients/c/seat.h"
 #include "common/record/check.h"
 
-static int64_t pump_seat(mr_consumer *consumer)
-{
-    pthread_mutex_lock(&consumer->client.lock);
-    int64_t now_ms = mr_now_ms();
-    /* In this order, what one settles the next can tell the coordinator. */
-    int64_t commit_ms = mr_commits_pump(consumer, now_ms);
-    int64_t claim_ms = mr_claims_pump(consumer, now_ms);
-    int64_t alarm_ms = mr_heartbeat_pump(consumer, now_ms);
-    if (consumer->seat->retry_at_ms > now_ms)
-        alarm_ms = MR_MIN(alarm_ms, consumer->seat->retry_at_ms);
-    pthread_mutex_unlock(&consumer->client.lock);
-    pthread_cond_broadcast(&consumer->seat->progress);
-    return MR_MIN(alarm_ms, MR_MIN(commit_ms, claim_ms));
-}
-
 static void pump(struct mr_client *client)
 {
     mr_consumer *consumer = MR_CONTAINER(client, mr_consumer, client);
-    int64_t seat_ms = consumer->seat ? pump_seat(consumer) : INT64_MAX;
+    int64_t seat_ms = consumer->seat ? mr_seat_pump(consumer) : INT64_MAX;
     int64_t fetch_ms = mr_fetcher_pump(consumer);
     mr_client_set_alarm(client, MR_MIN(seat_ms, fetch_ms));
 }

@@ -2,7 +2,7 @@
 
 #include "clients/c/ask.h"
 
-enum { LEAVE_PATIENCE_MS = 1000 };
+enum { LEAVE_PATIENCE_MS = 1000, RUSH_CALLS_PER_MS = 2000, RUSH_STRIDE = 16 };
 
 void mr_seat_open(mr_consumer *consumer)
 {
@@ -157,6 +157,11 @@ bool mr_seat_attend(mr_consumer *consumer, int64_t deadline_ms, struct mr_err *e
     bool may_read = false;
     pthread_mutex_lock(&consumer->client.lock);
     mr_commits_note_progress(consumer);
+    bool is_rushing = seat->calls > (uint64_t)RUSH_CALLS_PER_MS * MR_ATTEND_EVERY_MS;
+    seat->stride_mask = is_rushing ? RUSH_STRIDE - 1 : 0;
+    seat->calls = 0;
+    if (is_rushing)
+        mr_client_poke(&consumer->client);
     err->code = MR_OK;
     err->message[0] = '\0';
     do {

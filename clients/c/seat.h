@@ -20,6 +20,8 @@ enum mr_seat_phase {
 struct mr_seat {
     /* When the user's thread must next look up from the records. Read without the lock. */
     _Atomic int64_t attend_at_ms;
+    uint64_t calls;       /* Since it last did. The user's. */
+    uint64_t stride_mask; /* Only the user changes it. */
     bool has_news;
     struct mr_err report; /* For mr_consumer_next to return. */
     int64_t seen_ms;      /* When the user last asked for a record; INT64_MAX while it waits. */
@@ -97,6 +99,7 @@ void mr_seat_report(mr_consumer *consumer, const struct mr_err *err);
 
 /* ---- The pumps do what has become possible, and return when to be called again at the latest. */
 
+int64_t mr_seat_pump(mr_consumer *consumer); /* Takes the lock, and runs the others. */
 int64_t mr_heartbeat_pump(mr_consumer *consumer, int64_t now_ms);
 int64_t mr_claims_pump(mr_consumer *consumer, int64_t now_ms);
 int64_t mr_commits_pump(mr_consumer *consumer, int64_t now_ms);
@@ -131,11 +134,15 @@ bool mr_seat_attend(mr_consumer *consumer, int64_t deadline_ms, struct mr_err *e
 /* Under the lock. Waits for the loop to get somewhere; false at the deadline. */
 bool mr_seat_await(mr_consumer *consumer, int64_t deadline_ms);
 
-/* Asked before every record, since the whole process may have been frozen since the last. */
-static inline bool mr_seat_needs_attention(const struct mr_seat *seat)
+/* Asked before every record. The clock is read, since the whole process may have been frozen since
+ * the last. Only where records follow each other so fast that this would show do a few share one
+ * reading, and then the loop watches the time as well. */
+static inline bool mr_seat_needs_attention(struct mr_seat *seat)
 {
-    return mr_clock_ns(CLOCK_MONOTONIC_COARSE) / 1000000 >=
-           atomic_load_explicit(&seat->attend_at_ms, memory_order_relaxed);
+    int64_t at_ms = atomic_load_explicit(&seat->attend_at_ms, memory_order_relaxed);
+    if ((++seat->calls & seat->stride_mask) && at_ms)
+        return false;
+    return mr_clock_ns(CLOCK_MONOTONIC_COARSE) / 1000000 >= at_ms;
 }
 
 static inline int mr_ids_order(const void *a, const void *b)

@@ -1,7 +1,10 @@
 /* Prints a topic's records, until a second passes without one:
  *
  *     cc consume.c -o consume $(pkg-config --cflags --libs millrace)
- *     ./consume "bootstrap.servers=localhost:9092 auto.offset.reset=earliest" orders */
+ *     ./consume "bootstrap.servers=localhost:9092 auto.offset.reset=earliest" orders
+ *
+ * With group.id among the options, copies of it share the topic, and each run goes on where the
+ * last one stopped. */
 #include <inttypes.h>
 #include <millrace.h>
 #include <stdio.h>

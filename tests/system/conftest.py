@@ -30,6 +30,7 @@ from cleaning import PROMPT_CLEANING  # noqa: E402
 from groups import PROMPT_KAFKA, Group  # noqa: E402
 from kafka_client import Client  # noqa: E402
 from shell import Shell  # noqa: E402
+from sites import Site  # noqa: E402
 
 _serial = itertools.count()
 KEEP_OLD = {"log.retention.ms": -1}  # Tests write records with old timestamps.
@@ -101,6 +102,13 @@ def millrace(request):
 def either(request):
     """Runs a test on real Kafka, which proves it right, and on our broker."""
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(params=["kafka-kafka", "standalone-kafka", "standalone-native", "cluster-native"])
+def site(request):
+    """For libmillrace: each server, in each protocol that it speaks."""
+    server, protocol = request.param.split("-")
+    return Site(request.getfixturevalue(server), protocol)
 
 
 @pytest.fixture

@@ -25,55 +25,9 @@ from libmillrace import (
     MillraceError,
     Producer,
 )
+from sites import TO_THE_END, Site, fails, numbers, unless_failing
 
 CODECS = ["none", "gzip", "snappy", "lz4", "zstd"]
-TO_THE_END = "auto.offset.reset=earliest enable.partition.eof=true"
-
-
-class Site:
-    """A server, and the options that lead to it."""
-
-    def __init__(self, server, protocol="native"):
-        self.address = server.address
-        self.options = f"bootstrap.servers={server.address} protocol={protocol}"
-
-    def create(self, topic, partitions=1, configs=None):
-        with Admin(self.options) as admin:
-            admin.create(topic, partitions, configs)
-            wait_for(lambda: unless_failing(admin.offsets, topic), "the topic's leaders")
-
-    def write(self, topic, values, **fields):
-        with Producer(self.options) as producer:
-            for value in values:
-                producer.send(topic, value, **fields)
-
-    def read(self, topic, *options):
-        with Consumer(self.options, TO_THE_END, *options) as consumer:
-            consumer.call("subscribe", topic)
-            return list(consumer)
-
-    def values(self, topic):
-        return [record.value for record in self.read(topic)]
-
-
-def unless_failing(function, *arguments):
-    """Kafka's admin calls return a moment before their effect shows."""
-    with contextlib.suppress(MillraceError):
-        return function(*arguments)
-
-
-def numbers(*span):
-    return [b"%d" % n for n in range(*span)]
-
-
-def fails(words):
-    return pytest.raises(MillraceError, match=words)
-
-
-@pytest.fixture(params=["kafka-kafka", "standalone-kafka", "standalone-native", "cluster-native"])
-def site(request):
-    server, protocol = request.param.split("-")
-    return Site(request.getfixturevalue(server), protocol)
 
 
 @pytest.mark.parametrize("codec", CODECS)
@@ -456,7 +410,7 @@ def test_the_examples_run_against_an_installed_library(standalone, topic, tmp_pa
 
     pkg_config = "pkg-config", f"--define-variable=prefix={libraries.parent}", "millrace"
     flags = output(*pkg_config, "--cflags", "--libs").split()
-    for name in "admin", "produce", "consume":
+    for name in "admin", "produce", "consume", "copy":
         strict = "-std=c11", "-Wall", "-Wextra", "-Wpedantic", "-Werror"
         output("cc", *strict, examples / f"{name}.c", "-o", name, *flags)
     options = f"bootstrap.servers={standalone.address} {TO_THE_END}"
@@ -468,3 +422,11 @@ def test_the_examples_run_against_an_installed_library(standalone, topic, tmp_pa
     plain = output(sys.executable, examples / "plain_client.py", standalone.address, topic, "milk")
     assert plain == "0 tea\n1 coffee\n2 milk\n"
     assert output("./consume", options, topic) == "0:0 tea\n0:1 coffee\n0:2 milk\n"
+
+    grouped = f"{options} group.id={topic}"
+    assert output("./consume", grouped, topic) == "0:0 tea\n0:1 coffee\n0:2 milk\n"
+    assert output("./consume", grouped, topic) == ""
+    for _ in range(2):
+        output("./copy", f"{grouped}-copy transactional.id={topic}", topic, f"{topic}-copy")
+    wait_for(lambda: Site(standalone).values(f"{topic}-copy"), "the copy's marker")
+    assert Site(standalone).values(f"{topic}-copy") == [b"tea", b"coffee", b"milk"]

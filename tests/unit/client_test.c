@@ -34,7 +34,7 @@ static const char *const bad_options[][2] = {
     {"security.protocol=SSL", "PLAINTEXT"},
     {"bootstrap.servers=,", "bootstrap.servers is empty"},
     {"bootstrap.servers=a:1,b:port", "\"b:port\" is not an address"},
-    {"group.id=billing", "groups are not supported"},
+    {"group.protocol=classic", "consumer"},
 };
 
 TEST_EACH(a_bad_option_is_named, MR_COUNT(bad_options))
