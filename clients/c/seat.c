@@ -246,7 +246,8 @@ static int await_heard(mr_consumer *consumer, struct mr_err *err)
     int64_t deadline_ms = mr_deadline_ms(consumer->client.config.client.api_timeout_ms);
     seat->wishes++;
     seat->refusal.code = seat->trouble.code = MR_OK;
-    seat->retry_at_ms = seat->attend_at_ms = 0;
+    seat->retry_at_ms = 0;
+    seat->attend_at_ms = 0;
     mr_client_poke(&consumer->client);
     do
         enter(consumer);

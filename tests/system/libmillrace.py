@@ -187,7 +187,9 @@ class Consumer(Handle):
     def on_rebalance(self, notify):
         """Calls notify("assigned", "revoked" or "lost", {(topic, partition): position})."""
         events = "assigned", "revoked", "lost"
-        self.notify = RebalanceFn(lambda _, e, array, count: notify(events[e], places(array, count)))
+        self.notify = RebalanceFn(
+            lambda _, e, array, count: notify(events[e], places(array, count))
+        )
         function("consumer_on_rebalance", None)(self.handle, self.notify, None)
 
     def assignment(self):

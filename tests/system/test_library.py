@@ -1,6 +1,5 @@
 """libmillrace against real Kafka, which proves it right, and against our broker."""
 
-import contextlib
 import os
 import random
 import socket
@@ -22,7 +21,6 @@ from libmillrace import (
     TOPIC,
     Admin,
     Consumer,
-    MillraceError,
     Producer,
 )
 from sites import TO_THE_END, Site, fails, numbers, unless_failing

@@ -1,6 +1,5 @@
 """libmillrace's consumer in a group: against real Kafka, which proves it right, and our broker."""
 
-import contextlib
 import signal
 
 import pytest
@@ -8,7 +7,7 @@ from harness import wait_for
 from kafka_client import Client
 from libmillrace import BEGINNING, Admin, Consumer, Producer
 from replicas import paused
-from sites import TO_THE_END, Member, Site, fails, numbers, poll_until, unless_failing
+from sites import Member, Site, fails, numbers, poll_until, unless_failing
 
 MANUAL = "enable.auto.commit=false"
 # Only the first commit after an idle spell, and those on giving up a partition, are sent.
