@@ -32,6 +32,7 @@ noinst_LTLIBRARIES += %D%/libbroker.la
 	%D%/api/coordinators.c %D%/api/coordinators.h %D%/api/visit.c %D%/api/visit.h \
 	%D%/state/load.c %D%/state/mesh.c %D%/state/mesh.h %D%/state/shard.c %D%/state/shard.h \
 	%D%/state/state.c %D%/state/state.h \
+	%D%/api/fetch_session.c %D%/api/fetch_session.h \
 	%D%/api/announcer.c %D%/api/announcer.h %D%/api/groups.c %D%/api/offsets.c \
 	%D%/group/admin.c %D%/group/assignor.c %D%/group/assignor.h %D%/group/classic.c \
 	%D%/group/classic.h %D%/group/commits.c %D%/group/consumers.c %D%/group/consumers.h \

@@ -1,5 +1,7 @@
 #include "broker/api/api.h"
 
+#include "broker/api/fetch_session.h"
+
 #define HANDLERS(X)                                                \
     X(PRODUCE, mr_api_produce)                                     \
     X(FETCH, mr_api_fetch)                                         \
@@ -65,6 +67,22 @@ void mr_api_handle(struct mr_request *request)
         mr_request_fail(request, &(struct mr_err){MR_ERR_UNSUPPORTED_VERSION,
                                                   "this request is for the controller"});
     }
+}
+
+struct mr_caller *mr_caller_of(const struct mr_request *request)
+{
+    void **data = mr_session_data(request->session);
+    return *data = *data ? *data : MR_NEW(struct mr_caller);
+}
+
+void mr_api_end_session(MR_UNUSED void *worker, struct mr_session *session)
+{
+    struct mr_caller *caller = *mr_session_data(session);
+    if (!caller)
+        return;
+    mr_peer_free(caller->peer);
+    mr_fetch_session_close(caller->fetch_session);
+    free(caller);
 }
 
 bool mr_api_admit_broker(struct mr_request *req, ProtobufCBinaryData secret)

@@ -35,9 +35,18 @@ struct mr_worker {
     struct mr_codecs codecs;
     struct mr_task start_sync;
     bool start_sync_is_queued;
+    size_t fetch_entry_count;      /* The partitions in its connections' fetch sessions. */
     struct mr_held_produces *held; /* By transactional id. */
     size_t held_bytes;
 };
+
+/* What the handlers keep for one connection. */
+struct mr_caller {
+    struct mr_peer *peer; /* If it is a follower's. */
+    struct mr_fetch_session *fetch_session;
+};
+struct mr_caller *mr_caller_of(const struct mr_request *request); /* While it is connected. */
+void mr_peer_free(struct mr_peer *peer);                          /* Accepts NULL. */
 
 void mr_api_handle(struct mr_request *request);
 void mr_api_end_session(void *worker, struct mr_session *session);

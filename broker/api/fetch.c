@@ -1,6 +1,7 @@
 /* A fetch first finds each partition's range, and waits if they add up to too little. It then
  * attaches the bytes. If any are not in memory, all that is done again on a thread that may wait.
  */
+#include "broker/api/fetch_session.h"
 #include "broker/api/plain_records.h"
 #include "broker/api/wait.h"
 #include "broker/log/transactions.h"
@@ -9,20 +10,11 @@
 /* Past this much in memory, the remaining partitions wait for the next fetch. */
 enum { MAX_COPIED_BYTES = 8 << 20 };
 
-struct part {
-    const Mr__FetchTopic *topic;
-    const Mr__FetchPartition *in;
-    Mr__FetchedPartition *out;
-    struct mr_partition *partition;
-    int32_t leader_epoch;
-    struct mr_range range;
-    struct mr_slice slice;
-};
-
 struct fetch {
     struct mr_request *req;
     const Mr__FetchRequest *in;
-    struct part *parts;
+    struct mr_fetch_session *session; /* Or NULL. If there is one, it owns the parts. */
+    struct mr_fetch_part *parts;
     size_t part_count, max_bytes;
     int64_t deadline_ms;
     bool is_final; /* Whether to answer with whatever there is. */
@@ -50,9 +42,9 @@ static int32_t nearest_replica(const struct mr_image *image, const struct mr_par
 
 /* That error makes a consumer jump, so only a leader gives it, and one that may have a successor
  * asks the controller first. Without one, the followers and the client must all vouch for it. */
-static int refuse_offset(struct fetch *fetch, const struct part *part, const struct mr_image *image,
-                         const struct mr_topic *topic, const struct mr_bounds *bounds,
-                         struct mr_err *err)
+static int refuse_offset(struct fetch *fetch, const struct mr_fetch_part *part,
+                         const struct mr_image *image, const struct mr_topic *topic,
+                         const struct mr_bounds *bounds, struct mr_err *err)
 {
     struct mr_services *services = mr_worker_of(fetch->req)->services;
     const struct mr_partition_info *info = &topic->info->partitions[part->in->index];
@@ -71,8 +63,8 @@ static int refuse_offset(struct fetch *fetch, const struct part *part, const str
                       part->in->offset, bounds->start_offset, bounds->end_offset);
 }
 
-static int find_committed(struct mr_arena *arena, struct part *part, const struct mr_read *read,
-                          struct mr_err *err)
+static int find_committed(struct mr_arena *arena, struct mr_fetch_part *part,
+                          const struct mr_read *read, struct mr_err *err)
 {
     struct mr_abort *aborts;
     size_t count;
@@ -86,7 +78,7 @@ static int find_committed(struct mr_arena *arena, struct part *part, const struc
     return rc;
 }
 
-static int find_range(struct fetch *fetch, struct part *part, const struct mr_image *image,
+static int find_range(struct fetch *fetch, struct mr_fetch_part *part, const struct mr_image *image,
                       const struct mr_topic *topic, struct mr_read read, struct mr_err *err)
 {
     const char *rack = fetch->in->rack;
@@ -121,7 +113,7 @@ static int find_range(struct fetch *fetch, struct part *part, const struct mr_im
                : mr_log_find_range(part->partition->log, &read, &part->range, err);
 }
 
-static void report(struct fetch *fetch, struct part *part, const struct mr_err *err)
+static void report(struct fetch *fetch, struct mr_fetch_part *part, const struct mr_err *err)
 {
     enum { FIRST_VERSION_WITH_STORAGE_ERRORS = 6 };
     MR_REPORT(fetch->req, part->out, err);
@@ -137,9 +129,10 @@ static void find_ranges(struct fetch *fetch, const struct mr_view *view, bool ma
     const struct mr_topic *topic = NULL;
     struct mr_err err;
     size_t bytes = 0;
-    bool enough = fetch->is_final || !fetch->part_count;
+    bool enough = fetch->is_final || (!fetch->part_count && !fetch->session);
     fetch->outcome = TOO_LITTLE;
-    for (struct part *part = fetch->parts; part < fetch->parts + fetch->part_count; part++) {
+    for (struct mr_fetch_part *part = fetch->parts; part < fetch->parts + fetch->part_count;
+         part++) {
         if (fetch->in->replica_id >= 0) {
             mr_err_format(&err, MR_ERR_CLUSTER_AUTHORIZATION_FAILED,
                           "only this cluster's brokers may fetch as replicas; use replica id -1");
@@ -168,7 +161,7 @@ static void find_ranges(struct fetch *fetch, const struct mr_view *view, bool ma
         fetch->outcome = ANSWERED;
 }
 
-static void unload(struct part *part)
+static void unload(struct mr_fetch_part *part)
 {
     if (part->slice.release)
         part->slice.release(part->slice.owner);
@@ -179,7 +172,7 @@ static void load_ranges(struct fetch *fetch, bool may_wait)
 {
     struct mr_err err;
     size_t copied_bytes = 0;
-    for (struct part *part = fetch->parts;
+    for (struct mr_fetch_part *part = fetch->parts;
          part < fetch->parts + fetch->part_count && copied_bytes < MAX_COPIED_BYTES; part++) {
         int rc = part->range.len
                      ? mr_range_load(&part->range, fetch->in->as_list, may_wait, &part->slice, &err)
@@ -201,7 +194,8 @@ static void attach_records(struct fetch *fetch)
     struct mr_arena *arena = &fetch->req->arena;
     size_t limit = arena->used_bytes + fetch->max_bytes;
     bool is_first = true;
-    for (struct part *part = fetch->parts; part < fetch->parts + fetch->part_count; part++) {
+    for (struct mr_fetch_part *part = fetch->parts; part < fetch->parts + fetch->part_count;
+         part++) {
         struct mr_err err;
         if (!part->slice.len)
             continue;
@@ -237,8 +231,15 @@ static void on_version(struct mr_request *req, void *response, MR_UNUSED const s
     try_on_loop(fetch);
 }
 
+static void on_session_woken(void *fetch)
+{
+    try_on_loop(fetch);
+}
+
 static void proceed(struct fetch *fetch)
 {
+    if (fetch->session && (fetch->outcome == ANSWERED || !fetch->req->session))
+        mr_fetch_session_end(fetch->session);
     if (fetch->outcome == ANSWERED) {
         mr_request_reply(fetch->req);
     } else if (!fetch->req->session) {
@@ -249,14 +250,14 @@ static void proceed(struct fetch *fetch)
         fetch->req->state = fetch;
         mr_forward(fetch->req, MR_API_OF(PARTITION_REPORTS),
                    MR_MESSAGE(&fetch->req->arena, partition_reports_request), on_version);
+    } else if (fetch->session) {
+        mr_fetch_session_wait(fetch->session, fetch->deadline_ms - mr_now_ms(), on_session_woken,
+                              fetch);
     } else {
         fetch->wait.count = 0;
-        for (struct part *part = fetch->parts; part < fetch->parts + fetch->part_count; part++)
-            mr_wait_add(&fetch->wait,
-                        (struct mr_watch){part->partition, MR_MARK_COMMITTED,
-                                          part->out->high_watermark + 1,
-                                          .leader_epoch = part->leader_epoch},
-                        NULL);
+        for (struct mr_fetch_part *part = fetch->parts; part < fetch->parts + fetch->part_count;
+             part++)
+            mr_wait_add(&fetch->wait, mr_fetch_part_watch(part), NULL);
         mr_wait_start(&fetch->wait, MR_WAIT_FOR_ANY, fetch->deadline_ms - mr_now_ms());
     }
 }
@@ -264,6 +265,8 @@ static void proceed(struct fetch *fetch)
 static void try_on_loop(struct fetch *fetch)
 {
     fetch->is_final = mr_now_ms() >= fetch->deadline_ms;
+    if (fetch->session)
+        fetch->parts = mr_fetch_session_gather(fetch->session, &fetch->part_count);
     if (fetch->in->as_list) /* Unpacking records takes too long for a loop. */
         fetch->outcome = NOT_IN_MEMORY;
     else
@@ -286,25 +289,15 @@ static void on_errand_done(struct mr_errand *errand)
     proceed(MR_CONTAINER(errand, struct fetch, errand));
 }
 
-/* Session id 0 in the response tells the client to name every partition each time. */
-void mr_api_fetch(struct mr_request *req, const Mr__FetchRequest *in, Mr__FetchResponse *out)
+static void list_parts(struct fetch *fetch, const Mr__FetchRequest *in, Mr__FetchResponse *out)
 {
-    if (in->session_epoch > 0) {
-        out->error = MR_ERR_FETCH_SESSION_ID_NOT_FOUND;
-        mr_request_reply(req);
-        return;
-    }
-    struct fetch *fetch = MR_ARENA_NEW(&req->arena, struct fetch, 1);
-    fetch->req = req;
-    fetch->in = in;
-    fetch->max_bytes = (size_t)MR_MIN(MR_MAX(in->max_bytes, 0), mr_config_of(req)->max_fetch_bytes);
-    fetch->deadline_ms = mr_now_ms() + in->max_wait_ms;
-    fetch->errand = (struct mr_errand){req, try_on_pool, .done = on_errand_done};
+    struct mr_request *req = fetch->req;
     for (size_t t = 0; t < in->n_topics; t++)
         fetch->part_count += in->topics[t]->n_partitions;
     mr_wait_init(&fetch->wait, req, fetch->part_count, on_woken);
 
-    struct part *part = fetch->parts = MR_ARENA_NEW(&req->arena, struct part, fetch->part_count);
+    struct mr_fetch_part *part = fetch->parts =
+        MR_ARENA_NEW(&req->arena, struct mr_fetch_part, fetch->part_count);
     MR_REPEAT(&req->arena, out, topics, fetched_topic, in->n_topics);
     for (size_t t = 0; t < in->n_topics; t++) {
         const Mr__FetchTopic *asked = in->topics[t];
@@ -312,10 +305,26 @@ void mr_api_fetch(struct mr_request *req, const Mr__FetchRequest *in, Mr__FetchR
         out->topics[t]->topic_id = asked->topic_id;
         MR_REPEAT(&req->arena, out->topics[t], partitions, fetched_partition, asked->n_partitions);
         for (size_t p = 0; p < asked->n_partitions; p++, part++) {
-            *part =
-                (struct part){asked, asked->partitions[p], .out = out->topics[t]->partitions[p]};
+            *part = (struct mr_fetch_part){asked, asked->partitions[p],
+                                           .out = out->topics[t]->partitions[p]};
             part->out->index = part->in->index;
         }
     }
+}
+
+void mr_api_fetch(struct mr_request *req, const Mr__FetchRequest *in, Mr__FetchResponse *out)
+{
+    struct fetch *fetch = MR_ARENA_NEW(&req->arena, struct fetch, 1);
+    fetch->req = req;
+    fetch->in = in;
+    fetch->max_bytes = (size_t)MR_MIN(MR_MAX(in->max_bytes, 0), mr_config_of(req)->max_fetch_bytes);
+    fetch->deadline_ms = mr_now_ms() + in->max_wait_ms;
+    fetch->errand = (struct mr_errand){req, try_on_pool, .done = on_errand_done};
+    if ((out->error = mr_fetch_session_begin(req, in, &fetch->session)) != MR_OK) {
+        mr_request_reply(req);
+        return;
+    }
+    if (!fetch->session)
+        list_parts(fetch, in, out);
     try_on_loop(fetch);
 }

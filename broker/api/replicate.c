@@ -238,9 +238,8 @@ static struct mr_peer *add_peer(struct mr_worker *worker, int32_t broker_id)
     return peer;
 }
 
-void mr_api_end_session(MR_UNUSED void *worker, struct mr_session *session)
+void mr_peer_free(struct mr_peer *peer)
 {
-    struct mr_peer *peer = *mr_session_data(session);
     if (!peer)
         return;
     pthread_mutex_lock(&peer->worker->services->peers_lock);
@@ -330,8 +329,8 @@ void mr_api_replicate(struct mr_request *req, const Mr__ReplicateRequest *in,
     if (!mr_api_admit_broker(req, in->secret))
         return;
     const struct mr_view *view = mr_worker_view(worker);
-    void **data = mr_session_data(req->session);
-    struct mr_peer *peer = *data = *data ? *data : add_peer(worker, in->broker_id);
+    struct mr_peer **own = &mr_caller_of(req)->peer;
+    struct mr_peer *peer = *own = *own ? *own : add_peer(worker, in->broker_id);
     peer->heard_ms = mr_now_ms();
     struct response *response = req->state = MR_ARENA_NEW(&req->arena, struct response, 1);
     response->errand = (struct mr_errand){req, ship_cold, .done = send_response};
