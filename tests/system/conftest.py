@@ -78,7 +78,9 @@ def kafka(shared_home):
 @pytest.fixture(scope="session")
 def standalone(shared_home):
     """Has two loops even on a small machine, so that one client's write wakes another loop."""
-    with Broker(shared_home / "standalone", KEEP_OLD | {"num.network.threads": 2}) as broker:
+    with Broker(
+        shared_home / "standalone", KEEP_OLD | {"num.network.threads": 2, **SHORT_SESSIONS}
+    ) as broker:
         yield broker
         assert broker.stop() == 0, broker.log()
 

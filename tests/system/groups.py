@@ -156,6 +156,7 @@ class ClassicMember(Member):
         self.protocols = {"range": subscription("none")} if protocols is None else protocols
         timeouts = {"session_timeout_ms": LONG_MS, "rebalance_timeout_ms": LONG_MS}
         self.fields = {"protocol_type": "consumer", **timeouts, **fields}
+        self.protocol = None
 
     def send(self, api, version=None, **fields):
         names = {"group_id": self.group.name, "member_id": self.id}
@@ -181,6 +182,7 @@ class ClassicMember(Member):
         response = self.client.receive()
         assert response.error_code == Error.NONE, response
         self.id, self.epoch = response.member_id, response.generation_id
+        self.protocol = response.protocol_name
         return response
 
     def join(self, version=None):
@@ -189,8 +191,9 @@ class ClassicMember(Member):
 
     def send_sync(self, shares=None, version=None, **fields):
         assignments = [{"member_id": m.id, "assignment": s} for m, s in (shares or {}).items()]
-        fields = {"generation_id": self.epoch, "assignments": assignments} | fields
-        self.send("SyncGroup", version, **fields)
+        names = {"protocol_type": self.fields["protocol_type"], "protocol_name": self.protocol}
+        request = {"generation_id": self.epoch, "assignments": assignments, **names}
+        self.send("SyncGroup", version, **request | fields)
 
     def try_sync(self, shares=None, version=None, **fields):
         self.send_sync(shares, version, **fields)
