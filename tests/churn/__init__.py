@@ -1,0 +1,1 @@
+"""Real consumers join, leave and die while their coordinator is killed; see docs/development.md."""

@@ -1,0 +1,44 @@
+"""The command line."""
+
+import argparse
+import random
+import shutil
+import signal
+from pathlib import Path
+
+from harness import BUILD, ZooKeeper
+
+from .story import KINDS, Story
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        prog="tests/churn/run",
+        description="Puts each kind of consumer through members that join, leave and are killed, "
+        "and a coordinator that is killed, on three brokers.",
+    )
+    add = parser.add_argument
+    add("--kind", nargs="+", choices=KINDS, default=list(KINDS), help="default: each in turn")
+    add("--members", type=int, default=20, help="how many the group grows to (default: 20)")
+    add("--rounds", type=int, default=3, help="times that each event happens (default: 3)")
+    add("--seed", type=int, default=random.randrange(10**6), help="fixes the dice, not the timing")
+    options = parser.parse_args()
+    if options.members < 4 or options.rounds < 1:
+        parser.error("a run needs at least 4 members and 1 round")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+    home = Path(BUILD, "churn")
+    shutil.rmtree(home, ignore_errors=True)
+    print(f"Seed {options.seed}; logs and events go to {home}")
+    failed = []
+    with ZooKeeper(home / "zookeeper") as zookeeper:
+        for kind in options.kind:
+            with Story(home / kind, f"{zookeeper.address}/{kind}", [kind], options.seed) as story:
+                if story.run(options.members, options.rounds):
+                    failed.append(kind)
+    print(f"FAILED: {' '.join(failed)}" if failed else "PASSED")
+    return bool(failed)
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())
