@@ -27,7 +27,7 @@ pytest.register_assert_rewrite(
 
 import transactions  # noqa: E402
 from cleaning import PROMPT_CLEANING  # noqa: E402
-from groups import PROMPT_KAFKA, Group  # noqa: E402
+from groups import PROMPT_KAFKA, SHORT_SESSIONS, Group  # noqa: E402
 from kafka_client import Client  # noqa: E402
 from shell import Shell  # noqa: E402
 from sites import Site  # noqa: E402
@@ -78,9 +78,8 @@ def kafka(shared_home):
 @pytest.fixture(scope="session")
 def standalone(shared_home):
     """Has two loops even on a small machine, so that one client's write wakes another loop."""
-    with Broker(
-        shared_home / "standalone", KEEP_OLD | {"num.network.threads": 2, **SHORT_SESSIONS}
-    ) as broker:
+    settings = KEEP_OLD | SHORT_SESSIONS | {"num.network.threads": 2}
+    with Broker(shared_home / "standalone", settings) as broker:
         yield broker
         assert broker.stop() == 0, broker.log()
 
