@@ -34,8 +34,10 @@ bool mr_api_broker_address(const struct mr_request *req, const struct mr_image *
                            struct mr_address *address)
 {
     const struct mr_broker_info *broker = mr_image_broker(image, id);
+    if (!broker)
+        return false;
     struct mr_endpoint endpoint;
-    for (const char *list = broker ? broker->endpoints : "";
+    for (const char *list = broker->endpoints;
          mr_api_next_endpoint(req, image, broker, &list, &endpoint);) {
         if (strcmp(endpoint.name, mr_request_origin(req)->listener) == 0) {
             *address = endpoint.address;

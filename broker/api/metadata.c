@@ -68,15 +68,18 @@ static int compare_broker(const void *id, const void *broker)
 }
 
 /* A leader that lacks the client's listener is none that the client can use. */
-static void hide_unlisted_leaders(Mr__MetadataResponse *out)
+static void hide_unlisted_leaders(const struct mr_request *req, Mr__MetadataResponse *out)
 {
+    bool knows_code = !req->is_kafka || req->head.kafka_version >= 6;
     for (size_t t = 0; t < out->n_topics; t++) {
         for (size_t p = 0; p < out->topics[t]->n_partitions; p++) {
             Mr__MetadataPartition *partition = out->topics[t]->partitions[p];
-            if (!bsearch(&partition->leader, out->brokers, out->n_brokers, sizeof(Mr__Broker *),
+            if (partition->leader != MR_NO_BROKER &&
+                !bsearch(&partition->leader, out->brokers, out->n_brokers, sizeof(Mr__Broker *),
                          compare_broker)) {
                 partition->leader = MR_NO_BROKER;
-                partition->error = MR_ERR_LEADER_NOT_AVAILABLE;
+                partition->error =
+                    knows_code ? MR_ERR_LISTENER_NOT_FOUND : MR_ERR_LEADER_NOT_AVAILABLE;
             }
         }
     }
@@ -117,7 +120,7 @@ static void reply(struct mr_request *req, void *created, const struct mr_err *ca
         MR_REPORT(req, out->topics[i], &err);
     }
     if (out->n_brokers < image->broker_count)
-        hide_unlisted_leaders(out);
+        hide_unlisted_leaders(req, out);
     mr_request_reply(req);
 }
 

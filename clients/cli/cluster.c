@@ -82,7 +82,8 @@ static int run(struct mr_cli *cli, MR_UNUSED void *options, struct mr_err *err)
 const struct mr_command mr_cluster_command = {
     .name = "cluster",
     .summary = "Show the live brokers and the health of the partitions",
-    .details = "Example:\n  millrace cluster --json | jq -e '.offline == 0'\n",
+    .details = "See also `millrace cluster health` and `millrace cluster check`.\n\n"
+               "Example:\n  millrace cluster --json | jq -e '.offline == 0'\n",
     .uses_admin = true,
     .run = run,
 };

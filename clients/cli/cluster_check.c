@@ -77,7 +77,7 @@ static void advise(const struct probe *probe, bool counts)
                     "add one to its listeners (KAFKA_LISTENERS in a container)",
                     probe->broker_id, probe->listener);
     else if (counts)
-        mr_complain("broker %d advertises %s, but %s; in its advertised.listeners "
+        mr_complain("broker %d advertises %s, which fails (%s); in its advertised.listeners "
                     "(KAFKA_ADVERTISED_LISTENERS in a container), give %s an address that leads to "
                     "it from here",
                     probe->broker_id, mr_address_text(&probe->address).text, probe->fault.message,

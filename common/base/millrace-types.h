@@ -94,6 +94,7 @@ struct mr_header {
     X(GROUP_ID_NOT_FOUND, 69, 0, "the group does not exist, or is of another kind")           \
     X(FETCH_SESSION_ID_NOT_FOUND, 70, 1, "the fetch session does not exist")                  \
     X(INVALID_FETCH_SESSION_EPOCH, 71, 1, "the fetch is not the next of its session")         \
+    X(LISTENER_NOT_FOUND, 72, 1, "the leader lacks the listener that the client came in on")  \
     X(TOPIC_DELETION_DISABLED, 73, 0, "delete.topic.enable is false")                         \
     X(FENCED_LEADER_EPOCH, 74, 1, "the client's leader epoch is older than the broker's")     \
     X(UNKNOWN_LEADER_EPOCH, 75, 1, "the client's leader epoch is newer than the broker's")    \

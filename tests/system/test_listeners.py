@@ -10,6 +10,7 @@ from faults.site import Machine, ip, private_network
 from harness import CLI, Broker, Controller, ZooKeeper, free_port, kafka_jars, run, wait_for
 from kafka_client import Client, only
 
+LISTENER_NOT_FOUND = 72
 PROTOCOLS = "INSIDE:PLAINTEXT,OUTSIDE:PLAINTEXT,CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT"
 
 
@@ -86,7 +87,10 @@ def test_each_listener_gets_its_own_addresses(trio):
         number, found = coordinator(address)
         assert found == expected[number]
     rows = json.loads(millrace(trio[0].outside, "cluster", "check", "--all", "--json").stdout)
-    assert [(row["listener"], row["ok"]) for row in rows] == [("INSIDE", True), ("OUTSIDE", True)] * 3
+    assert [(row["listener"], row["ok"]) for row in rows] == [
+        ("INSIDE", True),
+        ("OUTSIDE", True),
+    ] * 3
 
 
 def test_brokers_replicate_on_their_own_listener_and_check_names_the_broken_one(trio):
@@ -114,7 +118,8 @@ def test_broker_without_the_listener_is_left_out(trio):
     millrace(trio[0].address, "topics", "create", "t", "--replica-assignment", "3")
     assert set(told(trio[0].outside)) == {1, 2}
     with Client(trio[0].outside) as client:
-        assert only(client.describe("t").partitions).leader_id == -1
+        partition = only(client.describe("t").partitions)
+        assert (partition.leader_id, partition.error_code) == (-1, LISTENER_NOT_FOUND)
     done = millrace(trio[0].outside, "cluster", "check", check=False)
     assert done.returncode == 1
     assert "broker 3 has no listener OUTSIDE" in done.stderr
@@ -138,7 +143,10 @@ def test_health_follows_the_cluster(trio):
     start(trio)
     millrace(one.address, "topics", "create", "t")
     millrace(one.address, "topics", "create", "lone", "--replica-assignment", "2")
-    assert health(one.address, "--brokers", "4") == (3, "degraded\nmillrace: live brokers: 3 of 4\n")
+    assert health(one.address, "--brokers", "4") == (
+        3,
+        "degraded\nmillrace: live brokers: 3 of 4\n",
+    )
 
     three.stop()
     wait_for(lambda: "out of sync: 1, such as t-0" in health(one.address)[1], "the replica to go")
@@ -177,7 +185,8 @@ def test_health_of_controllers(tmp_path, cleanup):
 
 
 def test_frozen_broker_is_unreachable(own_broker):
-    own_broker.start().send_signal(signal.SIGSTOP)
+    assert health(own_broker.start().address, "--this-broker") == (0, "healthy\n")
+    own_broker.send_signal(signal.SIGSTOP)
     assert health(own_broker.address, "-X", "socket.connection.setup.timeout.ms=200")[0] == 1
 
 

@@ -4,8 +4,8 @@ import os
 import random
 
 import pytest
-from harness import BUILD, ROOT, Broker, Controller, free_port, kafka_jars, run
-from harness.java import SMALL_JVM, java
+from harness import BUILD, ROOT, Broker, Controller, free_port, run
+from harness.kafka import java_program
 from kafka_client import Client, only
 
 BROKER = BUILD / "broker/millrace-broker"
@@ -41,7 +41,7 @@ def read_by_java(tmp_path_factory):
     for path, text in zip(paths, texts, strict=True):
         path.write_bytes(text.encode())
     source = ROOT / "tests/system/PrintSettings.java"
-    printed = run(java(), *SMALL_JVM, "-cp", kafka_jars() / "*", source, *paths, text=True).stdout
+    printed = run(*java_program(source), *paths, text=True).stdout
     names, *lines = printed.splitlines()
     return names.split(), dict(zip(paths, lines, strict=True))
 
@@ -229,8 +229,8 @@ COMPOSE_FILES = {
     "confluent": {
         "KAFKA_BROKER_ID": "7",
         "KAFKA_ZOOKEEPER_CONNECT": "{zookeeper}",
-        "KAFKA_LISTENER_SECURITY_PROTOCOL_MAP": "PLAINTEXT:PLAINTEXT,PLAINTEXT_HOST:PLAINTEXT",
-        "KAFKA_ADVERTISED_LISTENERS": "PLAINTEXT://127.0.0.2:{other},PLAINTEXT_HOST://localhost:{port}",
+        "KAFKA_LISTENER_SECURITY_PROTOCOL_MAP": "PLAINTEXT:PLAINTEXT,HOST:PLAINTEXT",
+        "KAFKA_ADVERTISED_LISTENERS": "PLAINTEXT://127.0.0.2:{other},HOST://localhost:{port}",
         "KAFKA_OFFSETS_TOPIC_REPLICATION_FACTOR": "1",
         "KAFKA_JMX_HOSTNAME": "localhost",
     },

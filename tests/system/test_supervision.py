@@ -12,7 +12,7 @@ from harness import CLI, Broker, Controller, run, wait_for
 
 @pytest.fixture
 def supervise(cleanup):
-    """Launches a server as a unit of Type=notify would, and returns the socket that it writes to."""
+    """Launches a server as a unit of Type=notify would, and returns the socket for its notices."""
 
     def launch(server):
         name = f"millrace-notify-{os.getpid()}-{server.port}"
