@@ -97,15 +97,18 @@ static const struct mr_record *wait_for_record(struct run *run, struct mr_err *e
     return NULL;
 }
 
-/* A reader that follows a topic outlasts an outage. One that has an end must not hang. */
+/* A reader that follows a topic outlasts an outage; one that has an end must not hang. Either
+ * outlasts lost records, and being dropped from its group, which it joins again. */
 static bool goes_on(const struct run *run, int code)
 {
+    if (run->out.failure.code != MR_OK)
+        return false;
     if (code == MR_ERR_RECORDS_MISSED || code == MR_ERR_UNKNOWN_MEMBER_ID ||
         code == MR_ERR_STALE_MEMBER_EPOCH || code == MR_ERR_FENCED_MEMBER_EPOCH)
         return true;
-    return !run->is_bounded &&
-           (code == MR_ERR_NETWORK_EXCEPTION || code == MR_ERR_COORDINATOR_NOT_AVAILABLE ||
-            (code == MR_ERR_UNKNOWN_TOPIC_OR_PARTITION && run->job->pattern && run->job->group));
+    if (code == MR_ERR_UNKNOWN_TOPIC_OR_PARTITION)
+        return run->job->pattern;
+    return !run->is_bounded && mr_code_is_retriable(code) && code != MR_ERR_CORRUPT_MESSAGE;
 }
 
 static int print_all(struct run *run, struct mr_err *err)
@@ -118,8 +121,7 @@ static int print_all(struct run *run, struct mr_err *err)
         if (record && take(run, record, err) != MR_OK)
             return err->code;
         if (!record && goes_on(run, err->code))
-            mr_complain("%s%s", err->message,
-                        err->code == MR_ERR_NETWORK_EXCEPTION ? "; still trying" : "");
+            mr_complain("%s", err->message);
         else if (!record && err->code != MR_OK)
             return err->code;
     }

@@ -181,9 +181,7 @@ static int delete_offsets(struct mr_cli *cli, const struct options *options, con
     int rc = mr_places_add_words(cli, &places, options->topics, err);
     if (rc == MR_OK)
         rc = mr_admin_delete_group_offsets(cli->admin, group, places.items, places.count, err);
-    size_t deleted = 0;
-    for (size_t i = 0; err->code != MR_ERR_UNKNOWN_TOPIC_OR_PARTITION && i < places.count; i++)
-        deleted += places.items[i].code == MR_OK;
+    size_t deleted = rc == MR_OK ? places.count : 0;
     free(places.items);
     if (rc == MR_ERR_GROUP_ID_NOT_FOUND && options->if_exists)
         rc = MR_OK;

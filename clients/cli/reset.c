@@ -17,15 +17,30 @@ int mr_reset_read_file(struct mr_cli *cli, const char *path, struct mr_reset_job
     return rc;
 }
 
+/* The rows are sorted by group, and there may be as many groups to reset. */
+static size_t first_row_of(const struct mr_reset_job *job, const char *group)
+{
+    size_t low = 0, high = job->row_count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (job->rows[middle].group && strcmp(job->rows[middle].group, group) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
 static int choose_places(struct mr_cli *cli, const struct mr_reset_job *job,
                          const struct mr_standing *group, struct mr_places *places,
                          struct mr_err *err)
 {
-    for (size_t i = 0; i < job->row_count; i++) {
+    for (size_t i = first_row_of(job, group->info->name); i < job->row_count; i++) {
         const struct mr_plan_row *row = &job->rows[i];
-        if (!row->group || strcmp(row->group, group->info->name) == 0)
-            MR_PUSH(places->items, places->count,
-                    (struct mr_place){row->topic, row->partition, .offset = row->offset});
+        if (row->group && strcmp(row->group, group->info->name) != 0)
+            break;
+        MR_PUSH(places->items, places->count,
+                (struct mr_place){row->topic, row->partition, .offset = row->offset});
     }
     if (job->kind == MR_FROM_FILE)
         return MR_OK;
