@@ -5,13 +5,14 @@ import re
 import statistics
 from pathlib import Path
 
-from . import chores, clients, cluster, replay
+from . import chores, clients, cluster, compaction, replay
 from .row import RATES, Line, Row, Sample
 
 TABLES = {
     "One broker under a replay load": replay.ROWS,
     "With real clients": clients.ROWS,
     "Size, waiting and chores": chores.ROWS,
+    "Compaction": compaction.ROWS,
     "Three brokers, three replicas": cluster.ROWS,
 }
 # A table's closing lines, which give the highest figure of all runs of some rows.

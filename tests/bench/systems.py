@@ -20,10 +20,11 @@ TOPIC = "bench"
 # Kafka's controller refuses to make 10,000 partitions in one call.
 PARTITIONS_A_CALL = 5000
 # Kafka would keep a deleted topic's files for a minute, and write them out under the next run.
-# It would also make a new group wait 3 s, which no row counts.
+# It would also make a new group wait 3 s, and a compaction 15 s, which no row counts.
 KAFKA_PROMPT = {
     "log.segment.delete.delay.ms": 100,
     "log.initial.task.delay.ms": 100,
+    "log.cleaner.backoff.ms": 100,
     "group.initial.rebalance.delay.ms": 0,
 }
 

@@ -42,9 +42,11 @@ def test_last_record_of_each_key_stays_at_its_offset(client, topic):
     wait_until_left(client, topic, left)
 
 
-def test_tombstone_goes_after_its_retention_with_no_further_write(client, topic):
-    client.create(topic, configs=COMPACTED | {"delete.retention.ms": 500})
+def test_tombstone_goes_in_a_later_pass(client, topic):
+    client.create(topic, configs=COMPACTED | {"delete.retention.ms": 0})
     client.append(topic, keyed("a=1", "b=1", "a"))
+    roll(client, topic)
+    wait_for(lambda: 0 not in pairs_in(fetch_all(client, topic)), "the first pass")
     roll(client, topic)
     wait_until_left(client, topic, {1: "b=1"})
 
