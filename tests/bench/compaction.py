@@ -69,8 +69,8 @@ def compact(system: System) -> Sample:
 
 
 def check_left(system: System, keys: int) -> None:
-    read = shlex.join(kcat(system, "-C", "-e", "-o", "beginning", "-f", "\\n"))
-    if (left := int(shell(f"{read} | wc -l")) - 2) != keys:
+    read = shlex.join(kcat(system, "-C", "-e", "-o", "beginning", "-f", "%k\\n"))
+    if (left := int(shell(f"{read} | grep -c key-0"))) != keys:
         raise RuntimeError(f"{keys} keys were written, but {left} records are left")
 
 
