@@ -18,7 +18,7 @@ FORWARDING = """
     add table ip ports
     add chain ip ports out { type nat hook output priority -100; }
     add chain ip ports back { type nat hook postrouting priority 100; }
-    add rule ip ports back oifname switch masquerade
+    add rule ip ports back oifname switch ip saddr 127.0.0.1 masquerade
 """
 
 
@@ -89,7 +89,7 @@ def compose(home, image, file):
     """Starts all services at once, and yields Millrace's by name when they are healthy."""
     services = yaml.safe_load(run("docker-compose", "-f", file, "config").stdout)["services"]
     names = "".join(f"{SUBNET}.{n} {name}\n" for n, name in enumerate(services, 1))
-    java, ours = roots.server_with_java(), {}
+    java, ours, guests = roots.server_with_java(), {}, {}
     with contextlib.ExitStack() as stack:
         stack.enter_context(private_network())
         run("sh", "-c", "echo 1 >/proc/sys/net/ipv4/conf/switch/route_localnet")
@@ -99,7 +99,7 @@ def compose(home, image, file):
                 guest = ours[name] = Container(home / name, number, image, service)
             else:
                 guest = ZooKeeperStandIn(home / name, number, java)
-            stack.enter_context(guest)
+            guests[name] = stack.enter_context(guest)
             ip(guest.machine.enter, f"route add default via {SUBNET}.254")
             guest.root.write("/etc/hosts", f"127.0.0.1 localhost\n{names}")
             guest.root.write("/etc/resolv.conf", "")
@@ -110,8 +110,8 @@ def compose(home, image, file):
             wait_for(lambda: all(c.health() == 0 for c in ours.values()), "healthy containers")
             yield ours
         except BaseException:
-            for name, container in ours.items():
-                print(f"--- {name}\n{container.console()}")
+            for name, guest in guests.items():
+                print(f"--- {name}\n{guest.console()[-3000:]}")
             raise
 
 

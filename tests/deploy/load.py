@@ -2,6 +2,7 @@
 
 import collections
 import concurrent.futures
+import gc
 import itertools
 import json
 import threading
@@ -28,6 +29,7 @@ class Load:
         shape = "--partitions", PARTITIONS, "--replication-factor", 3
         run(CLI, "-b", self.bootstrap, "topics", "create", TOPIC, *shape)
         self.java.start()
+        gc.disable()  # A collection would stop two of the producers, and look like a stall.
         self.pool = concurrent.futures.ThreadPoolExecutor()
         self.writers = [self.pool.submit(job) for job in (self.write_ours, self.write_librdkafka)]
         wait_for(lambda: self.acks["libmillrace"] and self.acks["librdkafka"], "the first writes")
@@ -36,6 +38,7 @@ class Load:
     def __exit__(self, *_):
         self.stopping.set()
         self.java.stop()
+        gc.enable()
         for writer in self.writers:
             writer.result()
         for line in self.java.log().splitlines():
@@ -95,9 +98,9 @@ class Load:
         return len(acks)
 
     def longest_stall(self, name, began, ended):
-        """The longest that a producer went without an acknowledgement from some partition."""
+        """The length and start of a producer's longest time without word from some partition."""
         times = [[began] for _ in range(PARTITIONS)]
         for ack in self.acks[name]:
             if began < ack.time < ended:
                 times[ack.partition].append(ack.time)
-        return max(b - a for some in times for a, b in itertools.pairwise([*some, ended]))
+        return max((b - a, a) for some in times for a, b in itertools.pairwise([*some, ended]))

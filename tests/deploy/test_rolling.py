@@ -42,7 +42,15 @@ def test_a_restart_and_an_upgrade_lose_nothing_and_stall_nobody(home, packages):
                 host.sh(f"test /proc/{host.unit(unit, 'MainPID')}/exe -ef /usr/bin/millrace-{unit}")
                 assert host.unit(unit, "NRestarts") == "0"
 
-    stalls = {(p, name): load.longest_stall(name, *spans[p]) for p in spans for name in load.acks}
-    for (playbook, name), seconds in stalls.items():
-        print(f"{playbook}: the longest stall of {name} was {seconds:.2f} s")
-    assert max(stalls.values()) < LONGEST_STALL_SECONDS
+        stalls = {
+            (playbook, name): load.longest_stall(name, *span)
+            for playbook, span in spans.items()
+            for name in load.acks
+        }
+        for (playbook, name), (seconds, _) in stalls.items():
+            print(f"{playbook}: the longest stall of {name} was {seconds:.2f} s")
+        seconds, began = max(stalls.values())
+        around = f"journalctl -o short-unix -S @{began - 2:.0f} -U @{began + seconds + 2:.0f}"
+        assert seconds < LONGEST_STALL_SECONDS, f"from {began:.3f}:\n" + "".join(
+            host.sh(f"{around} -u 'millrace-*'") for host in fleet.hosts
+        )
