@@ -27,7 +27,8 @@ noinst_LTLIBRARIES += %D%/libbroker.la
 	%D%/log/aborts.c %D%/log/aborts.h %D%/log/roster.c %D%/log/roster.h %D%/log/spans.c \
 	%D%/log/spans.h %D%/log/transactions.c %D%/log/transactions.h
 %C%_libbroker_la_SOURCES += \
-	%D%/api/acls.c %D%/api/config_resources.c %D%/api/log_dirs.c %D%/api/topic_partitions.c
+	%D%/api/acls.c %D%/api/config_resources.c %D%/api/log_dirs.c %D%/api/record_errors.c \
+	%D%/api/topic_partitions.c
 %C%_libbroker_la_SOURCES += \
 	%D%/api/coordinators.c %D%/api/coordinators.h %D%/api/visit.c %D%/api/visit.h \
 	%D%/state/load.c %D%/state/mesh.c %D%/state/mesh.h %D%/state/shard.c %D%/state/shard.h \

@@ -78,12 +78,21 @@ static int edit_list(struct draft *draft, ptrdiff_t row, const Mr__ConfigEntry *
     return MR_OK;
 }
 
-static int check_value(const struct draft *draft, const struct mr_option *option, const char *value,
-                       struct mr_err *err)
+/* A number, flag or choice is kept in its plain spelling, since clients parse it strictly. */
+static int check_value(const struct draft *draft, const struct mr_option *option,
+                       const char **value, struct mr_err *err)
 {
-    return draft->table == mr_group_options
-               ? mr_option_set(option, &(struct mr_group_config){0}, value, err)
-               : mr_topic_option_check(option, value, err);
+    union {
+        struct mr_topic_config topic;
+        struct mr_group_config group;
+    } config = {0};
+    if (option->type == MR_OPTION_TEXT)
+        return mr_topic_option_check(option, *value, err);
+    if (mr_option_set(option, &config, *value, err) != MR_OK)
+        return mr_err_failed(err);
+    if (option->type != MR_OPTION_LIST && option->type != MR_OPTION_RATIO)
+        *value = mr_option_get(option, &config, draft->arena);
+    return MR_OK;
 }
 
 static int edit(struct draft *draft, const Mr__ConfigEntry *entry, int operation,
@@ -103,7 +112,7 @@ static int edit(struct draft *draft, const Mr__ConfigEntry *entry, int operation
         return mr_err_set(err, MR_ERR_INVALID_REQUEST, "the request names %s more than once",
                           entry->name);
     if ((operation >= APPEND && edit_list(draft, row, entry, &value, err) != MR_OK) ||
-        (value && check_value(draft, &draft->table[row], value, err) != MR_OK))
+        (value && check_value(draft, &draft->table[row], &value, err) != MR_OK))
         return mr_err_failed(err);
     draft->named[row] = true;
     draft->values[row] = value;

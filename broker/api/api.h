@@ -169,6 +169,9 @@ void mr_api_describe_partitions(struct mr_request *req, const struct mr_image *i
 /* Repeats are dropped, or a small request could ask for a huge answer. */
 void mr_api_sort_topic_names(Mr__TopicName **names, size_t *count);
 MR_MUST_USE int mr_api_new_producer_id(void *worker, int64_t *id, struct mr_err *err);
+/* Lists the records of a well-formed batch whose key or time the topic does not allow. */
+void mr_api_blame_records(struct mr_request *req, const struct mr_topic_config *config,
+                          const uint8_t *batch, int64_t now_ms, Mr__ProducedPartition *out);
 void mr_api_apply_topic_defaults(struct mr_request *req, Mr__TopicSpec *spec);
 /* For a request that only brokers may send. Otherwise it refuses the request, and is false. */
 bool mr_api_admit_broker(struct mr_request *req, ProtobufCBinaryData secret);

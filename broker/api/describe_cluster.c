@@ -1,6 +1,6 @@
 #include "broker/api/api.h"
 
-enum { BROKER_ENDPOINT = 1 };
+enum { BROKER_ENDPOINT = 1, CONTROLLER_ENDPOINT = 2 };
 
 static void describe_broker(struct mr_request *req, const struct mr_broker_info *info,
                             Mr__Broker *out)
@@ -60,7 +60,8 @@ void mr_api_describe_cluster(struct mr_request *req, const Mr__DescribeClusterRe
 {
     const struct mr_image *image = mr_worker_view(mr_worker_of(req))->image;
     if (in->endpoint_type != BROKER_ENDPOINT) {
-        out->error = MR_ERR_MISMATCHED_ENDPOINT_TYPE;
+        out->error = in->endpoint_type == CONTROLLER_ENDPOINT ? MR_ERR_MISMATCHED_ENDPOINT_TYPE
+                                                              : MR_ERR_UNSUPPORTED_ENDPOINT_TYPE;
         out->error_message = "this is a broker; connect to it as one";
     } else {
         out->cluster_id = mr_arena_strdup(&req->arena, mr_id_text(&image->cluster_id).text);

@@ -29,7 +29,7 @@ static enum kafka_type type_of(const struct mr_option *option)
     case MR_OPTION_RATIO: return DOUBLE;
     case MR_OPTION_LIST: return LIST;
     case MR_OPTION_SECRET: return PASSWORD;
-    case MR_OPTION_TEXT:
+    case MR_OPTION_TEXT: return mr_options_find(mr_topic_options, option->name) ? LIST : STRING;
     case MR_OPTION_CHOICE: break;
     }
     return STRING;

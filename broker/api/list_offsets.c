@@ -63,6 +63,18 @@ static int compare_partitions(const void *left, const void *right)
     return (a->in->index > b->in->index) - (a->in->index < b->in->index);
 }
 
+/* Each negative question came with a version of Kafka's request. */
+static int check_question(const struct mr_request *req, int64_t question, struct mr_err *err)
+{
+    int since = question >= EARLIEST        ? 0
+                : question >= LATEST_TIERED ? (int)(4 - question)
+                                            : INT32_MAX;
+    if (since == INT32_MAX || (req->is_kafka && req->head.kafka_version < since))
+        return mr_err_set(err, MR_ERR_UNSUPPORTED_VERSION,
+                          "%" PRId64 " is neither a time nor a known place in the log", question);
+    return MR_OK;
+}
+
 /* Lays out the response, and returns the questions about topics that exist, sorted. */
 static size_t list_questions(struct mr_request *req, const struct mr_view *view,
                              struct question **questions)
@@ -79,7 +91,10 @@ static size_t list_questions(struct mr_request *req, const struct mr_view *view,
         for (size_t p = 0; p < asked->n_partitions; p++) {
             Mr__OffsetsPartition *result = out->topics[t]->partitions[p];
             result->index = asked->partitions[p]->index;
-            if (topic)
+            struct mr_err refusal;
+            if (check_question(req, asked->partitions[p]->timestamp_ms, &refusal) != MR_OK)
+                MR_REPORT(req, result, &refusal);
+            else if (topic)
                 MR_PUSH(*questions, count, (struct question){topic, asked->partitions[p], result});
             else
                 MR_REPORT(req, result, &err);
@@ -88,18 +103,6 @@ static size_t list_questions(struct mr_request *req, const struct mr_view *view,
     if (count)
         qsort(*questions, count, sizeof **questions, compare_partitions);
     return count;
-}
-
-/* Each negative question came with a version of Kafka's request. */
-static int check_question(const struct mr_request *req, int64_t question, struct mr_err *err)
-{
-    int since = question >= EARLIEST        ? 0
-                : question >= LATEST_TIERED ? (int)(4 - question)
-                                            : INT32_MAX;
-    if (since == INT32_MAX || (req->is_kafka && req->head.kafka_version < since))
-        return mr_err_set(err, MR_ERR_UNSUPPORTED_VERSION,
-                          "%" PRId64 " is neither a time nor a known place in the log", question);
-    return MR_OK;
 }
 
 /* Repeats are refused, as in Kafka, or one request could have a batch unpacked a million times. */
@@ -116,8 +119,7 @@ static void answer_all(struct mr_request *req, const struct mr_view *view)
                        (i + 1 < count && !compare_partitions(q, q + 1));
         if (repeats)
             mr_err_format(&err, MR_ERR_INVALID_REQUEST, "name each partition only once");
-        if (repeats || check_question(req, q->in->timestamp_ms, &err) != MR_OK ||
-            answer(q->topic, &codecs, in->read_committed, q->in, q->out, &err) != MR_OK)
+        if (repeats || answer(q->topic, &codecs, in->read_committed, q->in, q->out, &err) != MR_OK)
             MR_REPORT(req, q->out, &err);
         if (q->out->error == MR_ERR_OFFSET_NOT_AVAILABLE && req->is_kafka &&
             req->head.kafka_version < FIRST_VERSION_WITH_OFFSET_NOT_AVAILABLE)

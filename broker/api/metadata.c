@@ -35,14 +35,6 @@ void mr_api_describe_partitions(struct mr_request *req, const struct mr_image *i
     }
 }
 
-static void describe_topic(struct mr_request *req, const struct mr_image *image,
-                           const struct mr_topic_info *info, Mr__MetadataTopic *out)
-{
-    mr_api_describe_partitions(req, image, info, 0, info->partition_count, out);
-    if (((const Mr__MetadataRequest *)req->in)->include_topic_operations)
-        out->authorized_operations = MR_ALL_TOPIC_OPERATIONS;
-}
-
 /* Why a topic is still missing after the controller was asked for it. */
 static void explain_creation(const Mr__TopicResults *created, size_t *next, const char *name,
                              const struct mr_err *call_failure, struct mr_err *err)
@@ -101,8 +93,11 @@ static void reply(struct mr_request *req, void *created, const struct mr_err *ca
     MR_REPEAT(&req->arena, out, topics, metadata_topic,
               in->all_topics ? image->topic_count : in->n_topics);
     for (size_t i = 0, next_created = 0; i < out->n_topics; i++) {
+        if (in->include_topic_operations)
+            out->topics[i]->authorized_operations = MR_ALL_TOPIC_OPERATIONS;
         if (in->all_topics) {
-            describe_topic(req, image, image->topics[i], out->topics[i]);
+            mr_api_describe_partitions(req, image, image->topics[i], 0,
+                                       image->topics[i]->partition_count, out->topics[i]);
             continue;
         }
         const Mr__TopicName *asked = in->topics[i];
@@ -110,11 +105,14 @@ static void reply(struct mr_request *req, void *created, const struct mr_err *ca
         struct mr_err err;
         const struct mr_topic *topic = mr_view_topic(view, asked->name, &id, &err);
         if (topic) {
-            describe_topic(req, image, topic->info, out->topics[i]);
+            mr_api_describe_partitions(req, image, topic->info, 0, topic->info->partition_count,
+                                       out->topics[i]);
             continue;
         }
         if (!mr_id_is_set(&id) && mr_topic_name_check(asked->name, &err) == MR_OK && call_failure)
             explain_creation(created, &next_created, asked->name, call_failure, &err);
+        if (mr_id_is_set(&id))
+            out->topics[i]->authorized_operations = INT32_MIN;
         out->topics[i]->name = mr_id_is_set(&id) ? NULL : asked->name;
         out->topics[i]->topic_id = asked->topic_id;
         MR_REPORT(req, out->topics[i], &err);

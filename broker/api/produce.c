@@ -55,6 +55,9 @@ static int check_kind(const struct mr_request *req, const struct mr_topic_config
         !((const Mr__ProduceRequest *)req->in)->transactional_id)
         return mr_err_set(err, MR_ERR_TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
                           "a transactional batch needs a transactional id in its request");
+    if (mr_batch_base_offset(batch) != 0)
+        return mr_err_set(err, MR_ERR_INVALID_RECORD,
+                          "a batch's base offset must be 0; the broker gives it its offsets");
     if (summary->has_null_key && config->cleanup_policy & MR_CLEANUP_COMPACT)
         return mr_err_set(err, MR_ERR_INVALID_RECORD,
                           "the topic is compacted, so every record needs a key");
@@ -93,15 +96,19 @@ static int store_batch(struct produce *produce, const struct mr_topic *topic,
                        struct mr_partition *partition, uint8_t *batch, size_t len,
                        Mr__ProducedPartition *out, struct mr_err *err)
 {
-    const struct mr_request *req = produce->wait.request;
+    struct mr_request *req = produce->wait.request;
     const struct mr_topic_config *config = &topic->config;
     struct mr_batch_summary summary;
     struct mr_appended appended;
     if (check_size(topic, len, err) != MR_OK ||
-        check_records(&mr_worker_of(req)->codecs, batch, len, &summary, err) != MR_OK ||
-        check_kind(req, config, batch, &summary, err) != MR_OK ||
-        stamp(config, batch, &summary, produce->now_ms, err) != MR_OK ||
-        mr_partition_append(partition, batch, produce->acks == -1, produce->now_ms, &appended,
+        check_records(&mr_worker_of(req)->codecs, batch, len, &summary, err) != MR_OK)
+        return err->code;
+    if (check_kind(req, config, batch, &summary, err) != MR_OK ||
+        stamp(config, batch, &summary, produce->now_ms, err) != MR_OK) {
+        mr_api_blame_records(req, config, batch, produce->now_ms, out);
+        return err->code;
+    }
+    if (mr_partition_append(partition, batch, produce->acks == -1, produce->now_ms, &appended,
                             err) != MR_OK)
         return err->code;
 

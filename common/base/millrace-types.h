@@ -120,6 +120,7 @@ struct mr_header {
     X(UNSUPPORTED_ASSIGNOR, 112, 0, "the broker has no such assignor")                        \
     X(STALE_MEMBER_EPOCH, 113, 1, "the member's epoch is out of date")                        \
     X(MISMATCHED_ENDPOINT_TYPE, 114, 0, "the request is meant for another kind of server")    \
+    X(UNSUPPORTED_ENDPOINT_TYPE, 115, 0, "the request is for an unknown kind of server")      \
     X(TRANSACTION_ABORTABLE, 120, 0, "the transaction has failed, and must be aborted")       \
     X(INVALID_REGULAR_EXPRESSION, 128, 0, "the pattern is not valid")
 

@@ -26,6 +26,8 @@ struct mr_topic_config {
     int64_t flush_messages, flush_ms, file_delete_delay_ms;
     int64_t segment_jitter_ms, segment_index_bytes, index_interval_bytes;
     bool preallocate, remote_storage;
+    bool remote_copy_disabled, remote_delete_on_disable, takes_dead_letters;
+    int64_t remote_copy_lag_ms, remote_copy_lag_bytes, max_decompressed_bytes;
     const char *throttled_leaders, *throttled_followers;
 };
 

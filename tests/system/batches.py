@@ -39,7 +39,7 @@ def compress(codec, data):
     if codec == "none":
         return data
     if codec == "gzip":
-        return gzip.compress(data, 1)
+        return gzip.compress(data, 1, mtime=0)
     if codec == "xerial":
         blocks = [compress("snappy", data[at : at + 32768]) for at in range(0, len(data), 32768)]
         body = b"".join(struct.pack(">i", len(block)) + block for block in blocks)
