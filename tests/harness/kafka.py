@@ -25,7 +25,7 @@ KAFKA_OWN_FLAGS = (
 CLUSTER_ID = "bWlsbHJhY2UtaGFybmVzcw"
 
 
-def _cached(name: str, source: Path, make: Callable[[Path], object]) -> Path:
+def cached(name: str, source: Path, make: Callable[[Path], object]) -> Path:
     """A directory that `make` fills once for each content of the source."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "millrace"
     cache.mkdir(parents=True, exist_ok=True)
@@ -41,30 +41,31 @@ def _cached(name: str, source: Path, make: Callable[[Path], object]) -> Path:
 
 
 @functools.cache
-def kafka_jars() -> Path:
-    """The directory of the jars that pom.xml names. Maven fetches them on first use."""
-    pom = Path(__file__).with_name("pom.xml")
+def kafka_jars(pom: Path = Path(__file__).with_name("pom.xml")) -> Path:
+    """The directory of the jars that a pom.xml names. Maven fetches them on first use."""
     maven = ("mvn", "--batch-mode", "--quiet", "--file", pom, "dependency:copy-dependencies")
-    return _cached("kafka", pom, lambda to: run(*maven, f"-DoutputDirectory={to}", timeout=900))
+    return cached("kafka", pom, lambda to: run(*maven, f"-DoutputDirectory={to}", timeout=900))
 
 
-def _java_command(main: str, jvm_flags: Command, *classes: Path) -> list[str]:
+def java_command(main: str, jvm_flags: Command = SMALL_JVM, *classes: Path) -> list[str]:
+    """`classes` go on the class path, before Kafka's jars."""
     quiet = ("--enable-native-access=ALL-UNNAMED", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn")
     path = ":".join(map(str, (*classes, kafka_jars() / "*")))
     return [str(word) for word in (java(), *jvm_flags, *quiet, "-cp", path, main)]
 
 
-def java_program(source: Path, jvm_flags: Command = SMALL_JVM) -> list[str]:
+def java_program(source: Path, jvm_flags: Command = SMALL_JVM, *jars: Path) -> list[str]:
     """The command for a Java file of ours that uses Kafka's jars. It is compiled on first use."""
     javac = (java().with_name("javac"), *(f"-J{flag}" for flag in SMALL_JVM), "--release", 17)
-    words = (*javac, "-proc:none", "-cp", kafka_jars() / "*", source, "-d")
-    classes = _cached(source.stem, source, lambda to: run(*words, to))
-    return _java_command(source.stem, jvm_flags, classes)
+    path = ":".join(map(str, (*jars, kafka_jars() / "*")))
+    words = (*javac, "-proc:none", "-cp", path, source, "-d")
+    classes = cached(source.stem, source, lambda to: run(*words, to))
+    return java_command(source.stem, jvm_flags, classes, *jars)
 
 
 def kafka_tool(name: str, jvm_flags: Command = SMALL_JVM) -> list[str]:
     """The command for a class in org.apache.kafka.tools, such as consumer.ConsoleConsumer."""
-    return _java_command(f"org.apache.kafka.tools.{name}", jvm_flags)
+    return java_command(f"org.apache.kafka.tools.{name}", jvm_flags)
 
 
 class Kafka(Server):
@@ -106,8 +107,8 @@ class Kafka(Server):
                 **(settings or {}),
             },
         )
-        storage_tool = _java_command("kafka.tools.StorageTool", SMALL_JVM)
+        storage_tool = java_command("kafka.tools.StorageTool", SMALL_JVM)
         run(*storage_tool, "format", "-t", CLUSTER_ID, "-c", self.properties)
 
     def command(self) -> Command:
-        return [*_java_command("kafka.Kafka", self.jvm_flags), self.properties]
+        return [*java_command("kafka.Kafka", self.jvm_flags), self.properties]
