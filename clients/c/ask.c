@@ -135,7 +135,8 @@ struct mr_response *mr_ask_once(struct mr_client *client, const struct mr_questi
 bool mr_ask_may_retry(struct mr_client *client, struct mr_backoff *backoff, int64_t deadline_ms,
                       const struct mr_err *err)
 {
-    int64_t pause_ms = mr_backoff_next(backoff, client->config.client.retry_backoff_ms);
+    int64_t pause_ms = mr_backoff_next(
+        backoff, mr_first_pause_ms(client->config.client.retry_backoff_ms, err->code));
     if (!mr_code_is_retriable(err->code) || err->code == MR_ERR_UNKNOWN_TOPIC_OR_PARTITION ||
         backoff->until_ms + SHORTEST_TRY_MS > deadline_ms)
         return false;

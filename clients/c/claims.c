@@ -53,8 +53,11 @@ void mr_seat_lose(mr_consumer *consumer, const struct mr_err *cause)
 
 static void pause_claims(mr_consumer *consumer)
 {
-    consumer->seat->has_claims = true;
-    consumer->seat->claim_at_ms = mr_deadline_ms(consumer->client.config.client.retry_backoff_ms);
+    struct mr_seat *seat = consumer->seat;
+    int64_t first_ms = consumer->client.config.client.retry_backoff_ms;
+    seat->has_claims = true;
+    if (seat->claim_at_ms <= mr_now_ms())
+        seat->claim_at_ms = mr_deadline_ms(mr_backoff_next(&seat->claim_backoff, first_ms));
 }
 
 static void on_named(struct mr_chore *chore, MR_UNUSED void *body,

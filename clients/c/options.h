@@ -44,6 +44,12 @@ struct mr_config_set {
     struct mr_arena arena; /* Holds the text values. */
 };
 
+/* The markers of the last transaction take only a moment, and every next one may meet them. */
+static inline int64_t mr_first_pause_ms(int64_t retry_backoff_ms, int code)
+{
+    return code == MR_ERR_CONCURRENT_TRANSACTIONS ? MR_MIN(retry_backoff_ms, 5) : retry_backoff_ms;
+}
+
 /* Reads the string that millrace.h describes. The caller frees the arena, even on failure. */
 MR_MUST_USE int mr_config_set_parse(struct mr_config_set *config, const char *options,
                                     struct mr_err *err);

@@ -126,7 +126,8 @@ enum mr_verdict mr_outbox_judge(struct mr_outbox *box, const struct mr_producer_
     if (box->in_flight > 0)
         return MR_VERDICT_WAIT;
     if (has_failed(first)) {
-        enum mr_verdict verdict = judge_failure(box, first, config, now_ms + backoff_ms);
+        enum mr_verdict verdict = judge_failure(
+            box, first, config, now_ms + mr_first_pause_ms(backoff_ms, first->answer.code));
         if (verdict != MR_VERDICT_WAIT)
             return verdict;
     }

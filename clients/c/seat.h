@@ -63,6 +63,7 @@ struct mr_seat {
     struct mr_buf target;       /* Packed. */
     bool has_claims, is_naming; /* Some partition may need the loop's next step. */
     int64_t claim_at_ms;
+    struct mr_backoff claim_backoff;
 
     /* Commits. */
     bool has_offsets, is_urgent, is_committing;

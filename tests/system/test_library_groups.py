@@ -1,6 +1,10 @@
 """libmillrace's consumer in a group: against real Kafka, which proves it right, and our broker."""
 
+import os
 import signal
+import subprocess
+import sys
+import time
 
 import pytest
 from harness import wait_for
@@ -239,6 +243,32 @@ def test_a_member_that_outstays_the_poll_interval_loses_its_place(site, topic, j
     assert slow.take(5) == numbers(5, 10)
 
 
+@pytest.mark.parametrize("reset", ["earliest", "latest", "none"])
+def test_records_deleted_unread_are_counted(site, topic, join, stored, reset):
+    site.write(topic, numbers(10))
+    with join() as member:
+        member.take(2)
+    with Client(site.address) as client:
+        leader = client.leader_address(topic, 0)
+    with Client(leader) as client:
+        cut = {"name": topic, "partitions": [{"partition_index": 0, "offset": 7}]}
+        client.call("DeleteRecords", topics=[cut], timeout_ms=30000)
+    with join(f"auto.offset.reset={reset}") as member:
+        if reset == "none":
+            with fails(f"OFFSET_OUT_OF_RANGE: read {topic}-0 at offset 2"):
+                member.next()
+            return
+        with fails(rf"RECORDS_MISSED: 5 records of {topic}-0 \(offsets 2 to 6\)"):
+            member.next()
+        assert member.take(3) == numbers(7, 10)
+        assert member.position(topic, 0).missed == 5
+    assert stored() == 10
+    if site.is_native:
+        member = join()
+        poll_until([member], member.partitions, "the partition")
+        assert member.position(topic, 0).missed == 5
+
+
 def test_mistakes_name_their_cure(site, topic, join):
     site.create(topic)
     with fails("group.id must have 1 to"):
@@ -266,14 +296,38 @@ def test_a_busy_member_outlives_its_session_timeout(standalone, topic):
         assert busy.heard("lost") == []
 
 
+def test_a_killed_member_gives_up_its_partitions(standalone, topic, cleanup):
+    site = Site(standalone)
+    site.write(topic, numbers(3))
+    program = (
+        "import sys; from libmillrace import Consumer; c = Consumer(sys.argv[1]);"
+        "c.subscribe(sys.argv[2]); print(c.next().offset, flush=True); input()"
+    )
+    options = f"{site.options} group.id={topic} auto.offset.reset=earliest session.timeout.ms=1000"
+    doomed = subprocess.Popen(
+        [sys.executable, "-c", program, options, topic],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+    )
+    cleanup.enter_context(doomed)
+    cleanup.callback(doomed.kill)
+    assert doomed.stdout.readline() == b"0\n"
+    with Member(site, topic) as heir:
+        heir.subscribe(topic)
+        doomed.kill()
+        assert heir.take(3) == numbers(3)  # The record in its hands was not committed.
+
+
 def test_no_record_is_handed_out_while_the_session_may_have_lapsed(own_broker, topic):
     site = Site(own_broker.start())
     site.write(topic, numbers(10))
     with Member(site, topic, MANUAL, "session.timeout.ms=1000") as member:
         member.subscribe(topic)
         member.take(1)
-        with paused(own_broker), Consumer() as clock:
-            clock.next(1000)
+        with paused(own_broker):
+            lapse = time.monotonic() + 1
+            wait_for(lambda: time.monotonic() > lapse, "the session's end")
             assert member.poll(50) is None
         # It goes on, or was dropped and starts again.
         (value,) = member.take(1)
