@@ -1,10 +1,11 @@
 #include "broker/log/key_map.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "common/base/id.h"
 
-enum { FIRST_SLOTS = 1024, WORD_BYTES = 4 };
+enum { FIRST_SLOTS = 1024, WORD_BYTES = 4, SHORT_KEY_BYTES = 64 };
 
 struct key {
     uint32_t record, len;
@@ -47,7 +48,10 @@ void mr_key_map_init(struct mr_key_map *map, size_t max_bytes)
     *map =
         (struct mr_key_map){max_bytes, (uint64_t)mr_load64(mr_id_random().bytes + 8),
                             map_zeros(FIRST_SLOTS * sizeof *map->slots), .slot_count = FIRST_SLOTS};
-    mr_buf_reserve(&map->keys, max_bytes); /* Only the pages that it touches count. */
+    /* Only the pages that it touches count. Small ones would make each look-up miss the TLB too. */
+    uint8_t *keys = mr_buf_reserve(&map->keys, max_bytes);
+    size_t page_bytes = (size_t)getpagesize(), skipped = -(uintptr_t)keys % page_bytes;
+    madvise(keys + skipped, (max_bytes - skipped) / page_bytes * page_bytes, MADV_HUGEPAGE);
     map->keys.len = WORD_BYTES;
 }
 
@@ -108,13 +112,27 @@ static struct mr_key_slot *candidate(const struct mr_key_map *map, size_t from, 
     }
 }
 
+/* Over a short key, memcmp would wait for cache lines that lie past it. */
+static bool is_same(const struct key *held, struct mr_bytes key)
+{
+    if (held->len != key.len)
+        return false;
+    if (key.len < sizeof(int64_t) || key.len > SHORT_KEY_BYTES)
+        return memcmp(held->bytes, key.data, key.len) == 0;
+    const uint8_t *a = (const uint8_t *)held->bytes, *b = (const uint8_t *)key.data;
+    size_t last = key.len - sizeof(int64_t);
+    int64_t difference = mr_load64(a + last) ^ mr_load64(b + last);
+    for (size_t at = 0; at < last; at += sizeof(int64_t))
+        difference |= mr_load64(a + at) ^ mr_load64(b + at);
+    return !difference;
+}
+
 /* The key's slot, or the free one that it would get. */
 static struct mr_key_slot *slot_of(const struct mr_key_map *map, struct mr_bytes key, uint32_t hash)
 {
     for (size_t from = hash;;) {
         struct mr_key_slot *slot = candidate(map, from, hash);
-        const struct key *held = key_in(map, slot);
-        if (!slot->place || (held->len == key.len && memcmp(held->bytes, key.data, key.len) == 0))
+        if (!slot->place || is_same(key_in(map, slot), key))
             return slot;
         from = (size_t)(slot - map->slots) + 1;
     }
@@ -128,8 +146,11 @@ static void hash_and_prefetch(const struct mr_key_map *map, const struct mr_byte
         hashes[i] = hash_of(map->seed, keys[i]);
         __builtin_prefetch(&map->slots[hashes[i] & (map->slot_count - 1)]);
     }
-    for (size_t i = 0; i < count; i++)
-        __builtin_prefetch(key_in(map, candidate(map, hashes[i], hashes[i])));
+    for (size_t i = 0; i < count; i++) {
+        const struct key *held = key_in(map, candidate(map, hashes[i], hashes[i]));
+        __builtin_prefetch(held);
+        __builtin_prefetch(held->bytes + MR_MIN(keys[i].len, SHORT_KEY_BYTES) - 1);
+    }
 }
 
 void mr_key_map_add(struct mr_key_map *map, const struct mr_bytes *keys, size_t count)
@@ -138,7 +159,8 @@ void mr_key_map_add(struct mr_key_map *map, const struct mr_bytes *keys, size_t 
         grow(map, slots_for(map, count));
     while (map->replaced.len * 8 < map->record_count + count)
         mr_put64(&map->replaced, 0);
-    uint32_t hashes[MR_KEY_GROUP];
+    uint32_t hashes[MR_KEY_GROUP], replaced[MR_KEY_GROUP];
+    size_t replaced_count = 0;
     hash_and_prefetch(map, keys, count, hashes);
     for (size_t i = 0; i < count; i++, map->record_count++) {
         if (!keys[i].data)
@@ -146,7 +168,8 @@ void mr_key_map_add(struct mr_key_map *map, const struct mr_bytes *keys, size_t 
         struct mr_key_slot *slot = slot_of(map, keys[i], hashes[i]);
         struct key *held = key_in(map, slot);
         if (slot->place) {
-            map->replaced.data[held->record / 8] |= (uint8_t)(1 << held->record % 8);
+            replaced[replaced_count++] = held->record;
+            __builtin_prefetch(&map->replaced.data[held->record / 8]);
         } else {
             *slot = (struct mr_key_slot){hashes[i], (uint32_t)(map->keys.len / WORD_BYTES)};
             size_t words = (sizeof *held + keys[i].len + WORD_BYTES - 1) / WORD_BYTES;
@@ -157,6 +180,8 @@ void mr_key_map_add(struct mr_key_map *map, const struct mr_bytes *keys, size_t 
         }
         held->record = (uint32_t)map->record_count;
     }
+    for (size_t i = 0; i < replaced_count; i++)
+        map->replaced.data[replaced[i] / 8] |= (uint8_t)(1 << replaced[i] % 8);
 }
 
 uint64_t mr_key_map_find(const struct mr_key_map *map, const struct mr_bytes *keys, size_t count)

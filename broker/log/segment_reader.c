@@ -7,7 +7,12 @@
 #include "common/base/file.h"
 #include "common/record/check.h"
 
-enum { ENTRIES_PER_READ = 170, CUT_SHADOW_MS = 5000, WALK_BYTES = 256 * 1024 };
+enum {
+    ENTRIES_PER_READ = 170,
+    CUT_SHADOW_MS = 5000,
+    FIRST_WALK_BYTES = 8192,
+    MAX_WALK_BYTES = 256 * 1024
+};
 
 /* A log that has copies gets repaired, and its clients may try again meanwhile. */
 static int found_bad_bytes(struct mr_segment *segment, int code_if_alone, struct mr_err *err)
@@ -205,7 +210,8 @@ int mr_walk_start(struct mr_walk *walk, struct mr_snapshot snapshot, int64_t off
     else if (offset > first.base_offset &&
              mr_snapshot_find(&snapshot, MR_INDEX_OFFSET, offset, &first, err) != MR_OK)
         return mr_err_failed(err);
-    *walk = (struct mr_walk){snapshot, first.position, first.base_offset, walk->buf, 0};
+    *walk = (struct mr_walk){snapshot, first.position, first.base_offset, walk->buf,
+                             .read_bytes = FIRST_WALK_BYTES};
     walk->buf.len = 0;
     return MR_OK;
 }
@@ -223,7 +229,9 @@ static int fill(struct mr_walk *walk, size_t need, struct mr_err *err)
     walk->at = 0;
     buf->len = held;
     int64_t from = walk->position + (int64_t)held;
-    size_t len = MR_MIN(MR_MAX(need - held, WALK_BYTES), (size_t)(walk->snapshot.size - from));
+    size_t len =
+        MR_MIN(MR_MAX(need - held, walk->read_bytes), (size_t)(walk->snapshot.size - from));
+    walk->read_bytes = MR_MIN(2 * walk->read_bytes, MAX_WALK_BYTES);
     return mr_segment_read(walk->snapshot.segment, mr_buf_extend(buf, len), len, from, true, err);
 }
 

@@ -45,6 +45,7 @@ struct mr_walk {
     int64_t offset;   /* Where the batches so far end. */
     struct mr_buf buf;
     size_t at;
+    size_t read_bytes; /* It grows, since a look-up wants only one batch. */
 };
 
 /* Its first batch is the first that reaches past the offset. */

@@ -407,6 +407,8 @@ static int copy_batches(struct mr_partition *partition, const uint8_t *batches, 
             run += mr_batch_size(batches + run);
         rc = mr_log_append(partition->log, batches, run, policy, mr_wall_ms(), err);
     }
+    if (rc != MR_OK) /* The next fetch waits for whatever was appended. */
+        mr_disk_start_sync(partition->log->disk);
     return rc;
 }
 

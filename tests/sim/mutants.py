@@ -142,7 +142,10 @@ MUTANTS = {
     ),
     "T6-row14-cut-leaves-the-high-watermark": (
         REPLICA,
-        {"replica->high_watermark = MR_MIN(replica->high_watermark, *cut_offset);": ""},
+        {
+            "replica->high_watermark = MR_MIN(replica->high_watermark, *cut_offset);": "",
+            "MR_MIN(replica->high_watermark, log->end_offset)": "replica->high_watermark",
+        },
     ),
     "T6-row14-reset-leaves-the-high-watermark": (
         REPLICA,
