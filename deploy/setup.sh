@@ -32,7 +32,7 @@ packages_for() {
     kafka) echo default-jdk-headless maven kcat python3-confluent-kafka ;;
     test)
         echo python3-pytest python3-pytest-xdist python3-protobuf protobuf-compiler e2fsprogs \
-            mount strace iproute2 nftables
+            mount strace iproute2 nftables libfaketime
         ;;
     debian) echo build-essential debhelper ;;
     deploy) echo ansible-core ansible-lint docker-compose man-db systemd ;;

@@ -79,7 +79,7 @@ static void send_fetch(struct consumer *consumer)
     mr_put32(request, 500); /* The longest wait, in ms. */
     mr_put32(request, 1);   /* The fewest bytes. */
     mr_put32(request, 50 * MR_MIB);
-    mr_put8(request, 0); /* read_uncommitted */
+    mr_put8(request, load->read_committed);
     mr_link_put_topic(request, load->topic, load->partitions);
     for (int32_t partition = 0; partition < load->partitions; partition++) {
         mr_put32(request, partition);
@@ -120,8 +120,8 @@ static bool receive_fetch(struct consumer *consumer)
         int32_t partition = mr_read32(&reply);
         check_partition(consumer->load, partition, mr_read16(&reply));
         mr_read_bytes(&reply, 2 * sizeof(int64_t)); /* High watermark, last stable offset. */
-        if (mr_read32(&reply) > 0)
-            mr_fatal("the topic holds aborted transactions");
+        int32_t aborted = mr_read32(&reply);
+        mr_read_bytes(&reply, (size_t)MR_MAX(aborted, 0) * 2 * sizeof(int64_t));
         size_t len = (uint32_t)mr_read32(&reply);
         const uint8_t *batches = mr_read_bytes(&reply, len);
         if (reply.failed)

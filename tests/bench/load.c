@@ -26,6 +26,10 @@ static const struct mr_option options[] = {
      .type = MR_OPTION_BOOL,
      .field = offsetof(struct mr_load, last_only),
      .doc = "Whether await writes to the last partition alone."},
+    {.name = "read_committed",
+     .type = MR_OPTION_BOOL,
+     .field = offsetof(struct mr_load, read_committed),
+     .doc = "Whether fetch asks for the aborted transactions too."},
     NUMBER("port", port, "9092", UINT16_MAX, "The broker's port on 127.0.0.1."),
     NUMBER("partitions", partitions, "1", 1000000, "How many the topic has."),
     NUMBER("connections", connections, "1", 10000, "How many produce at once."),
@@ -46,6 +50,7 @@ static const struct {
 } commands[] = {
     {"await", mr_load_await, "Tries until every partition has acknowledged a write."},
     {"produce", mr_load_produce, "Writes as fast as the broker acknowledges."},
+    {"flood", mr_load_flood, "Writes max_records batches, each as a producer of its own."},
     {"end", mr_load_end, "Adds the partitions' end offsets up."},
     {"fetch", mr_load_fetch, "Reads the topic from its start to its end."},
     {"latency", mr_load_latency, "Times records from when each is due until it is fetched."},

@@ -9,11 +9,12 @@ struct mr_load {
     const char *topic;
     int64_t port, partitions, connections, in_flight, batches, records, size;
     int64_t duration_ms, max_records, rate;
-    bool create, last_only;
+    bool create, last_only, read_committed;
 };
 
 void mr_load_await(const struct mr_load *load);
 void mr_load_produce(const struct mr_load *load);
+void mr_load_flood(const struct mr_load *load);
 void mr_load_end(const struct mr_load *load);
 void mr_load_fetch(const struct mr_load *load);
 void mr_load_latency(const struct mr_load *load);

@@ -134,6 +134,30 @@ void mr_replayer_receive(struct mr_replayer *player, const struct mr_replay *rep
     }
 }
 
+void mr_load_flood(const struct mr_load *load)
+{
+    struct mr_buf request = {0}, batch = {0};
+    struct mr_link link = mr_link_open(load->port);
+    put_request(&request, load, 0, load->partitions);
+    put_batch(&batch, load);
+    size_t stride = sizeof(int32_t) + batch.len, batch_bytes = batch.len - sizeof(int32_t);
+    int64_t id = 0;
+    while (id < load->max_records) {
+        for (size_t i = 0; i < (size_t)load->partitions; i++) {
+            uint8_t *at = request.data + request.len - i * stride - batch_bytes;
+            mr_batch_set_producer(at, id++, 0, 0);
+            mr_batch_seal(at);
+        }
+        struct mr_reader reply;
+        if (!mr_link_call(&link, &request, &reply) || read_acks(&reply, load->partitions))
+            mr_fatal("the broker refused a batch");
+    }
+    printf("{\"records\": %" PRId64 "}\n", id);
+    mr_link_close(&link);
+    mr_buf_free(&request);
+    mr_buf_free(&batch);
+}
+
 static void watch(int epoll_fd, int operation, struct mr_replayer *player)
 {
     struct epoll_event event = {EPOLLIN | (player->unsent ? EPOLLOUT : 0), {.ptr = player}};

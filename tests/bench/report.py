@@ -5,7 +5,7 @@ import re
 import statistics
 from pathlib import Path
 
-from . import chores, clients, cluster, compaction, replay
+from . import chores, clients, cluster, compaction, replay, transactions
 from .row import RATES, Line, Row, Sample
 
 TABLES = {
@@ -13,6 +13,7 @@ TABLES = {
     "With real clients": clients.ROWS,
     "Size, waiting and chores": chores.ROWS,
     "Compaction": compaction.ROWS,
+    "Transactions": transactions.ROWS,
     "Three brokers, three replicas": cluster.ROWS,
 }
 # A table's closing lines, which give the highest figure of all runs of some rows.

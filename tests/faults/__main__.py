@@ -12,7 +12,7 @@ from pathlib import Path
 from harness import BUILD
 from replicas import QUICK_BROKER, QUICK_CONTROLLER
 
-from . import calm
+from . import calm, copying
 from .load import JAVA, LIBMILLRACE, Load
 from .nemesis import Nemesis
 from .site import Site
@@ -34,12 +34,15 @@ def parse_arguments():
     )
     add("--seed", type=int, default=random.randrange(10**6), metavar="S", help="picks the faults")
     add("--calm", choices=calm.TROUBLES, help="instead, a trouble that must move no leader")
+    add("--transactions", action="store_true", help="load it with Kafka's transactional copier")
     add("--dir", type=Path, default=BUILD / "faults", help="where each run leaves its logs")
     options = parser.parse_args()
     if options.minutes is None:
         options.minutes = calm.TROUBLES[options.calm][1] if options.calm else MIXED_MINUTES
     if not 0 <= options.minutes <= MOST_MINUTES:
         parser.error(f"--minutes must be from 0 to {MOST_MINUTES}")
+    if options.calm and options.transactions:
+        parser.error("choose one of --calm and --transactions")
     if os.geteuid() != 0:
         parser.error("it needs root, to make network namespaces and to mount disks")
     return options
@@ -58,8 +61,9 @@ def play(options, home):
         site = Site(home, {}, {})
     else:
         megabytes = 256 + round(options.minutes * 12)
-        site = Site(home, QUICK_BROKER | SMALL_JOURNAL, QUICK_CONTROLLER, megabytes)
-    with site, Load(site) as load:
+        settings = QUICK_BROKER | SMALL_JOURNAL | copying.SETTINGS
+        site = Site(home, settings, QUICK_CONTROLLER, megabytes)
+    with site, (copying.Copying if options.transactions else Load)(site) as load:
         try:
             if options.calm:
                 calm.sit_through(calm.TROUBLES[options.calm][0], site, load, seconds, dice, say)
@@ -76,6 +80,15 @@ def play(options, home):
     return load.history
 
 
+def summary(history):
+    writers = [writer for writer, _ in history.acked]
+    return (
+        f"Acknowledged: {writers.count(LIBMILLRACE)} records of libmillrace and "
+        f"{writers.count(JAVA)} of Java. Stored: {sum(map(len, history.logs.values()))}. "
+        f"Read live: {sum(map(len, history.reads.values()))}. End offsets: {len(history.ends)}."
+    )
+
+
 def main():
     options = parse_arguments()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -87,12 +100,7 @@ def main():
     except Exception:
         traceback.print_exc()
         raise SystemExit("FAILED: the run could not go on") from None
-    writers = [writer for writer, _ in history.acked]
-    print(
-        f"Acknowledged: {writers.count(LIBMILLRACE)} records of libmillrace and "
-        f"{writers.count(JAVA)} of Java. Stored: {sum(map(len, history.logs.values()))}. "
-        f"Read live: {sum(map(len, history.reads.values()))}. End offsets: {len(history.ends)}."
-    )
+    print(history.summary() if options.transactions else summary(history))
     violations = history.violations()
     for kind, cases in violations.items():
         print(f"{kind}, {len(cases)} times:", *cases[:5], sep="\n  ")

@@ -43,6 +43,18 @@ def identify(value):
     return None
 
 
+def spawn(job, errors):
+    def guarded():
+        try:
+            job()
+        except Exception as error:
+            errors.append(f"{job.__name__}: {error!r}")
+
+    thread = threading.Thread(target=guarded, daemon=True)
+    thread.start()
+    return thread
+
+
 class JavaProducer(Server):
     """Kafka's VerifiableProducer, which logs a line of JSON for each outcome."""
 
@@ -93,8 +105,9 @@ class Load:
         assert (made.error_code, made.replication_factor) == (Error.NONE, 3), made
         self.partitions = [Partition(TOPIC, made.topic_id, n) for n in range(PARTITIONS)]
         self.java = JavaProducer(self.site.home / "java-producer", self.site.bootstrap).start()
-        self.writer = self.spawn(self.write)
-        self.readers = [self.spawn(job) for job in (self.read, self.read_nearby, self.watch_ends)]
+        self.writer = spawn(self.write, self.history.errors)
+        jobs = (self.read, self.read_nearby, self.watch_ends)
+        self.readers = [spawn(job, self.history.errors) for job in jobs]
         return self
 
     def __exit__(self, *_):
@@ -103,17 +116,6 @@ class Load:
         self.stop_reading.set()
         for thread in (self.writer, *self.readers):
             thread.join(5)
-
-    def spawn(self, job):
-        def guarded():
-            try:
-                job()
-            except Exception as error:
-                self.history.errors.append(f"{job.__name__}: {error!r}")
-
-        thread = threading.Thread(target=guarded, daemon=True)
-        thread.start()
-        return thread
 
     def write(self):
         def note_reports():

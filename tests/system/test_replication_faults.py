@@ -5,6 +5,7 @@ import sys
 
 import pytest
 from disks import needs_root
+from faults.copying import Copies
 from faults.history import History
 from faults.load import JAVA, LIBMILLRACE, identify, value_of
 from harness import ROOT, run
@@ -73,3 +74,12 @@ def test_value_with_a_changed_byte_is_no_record(writer):
     value = value_of(writer, 150)
     assert identify(value) == (writer, 150)
     assert identify(value[:-1] + bytes([value[-1] ^ 0x55])) is None
+
+
+@pytest.mark.parametrize("wrong", [[b"1"], [b"1", b"2", b"2"], [b"2", b"1"]])
+def test_copy_that_lacks_repeats_or_reorders_a_record_fails(wrong):
+    copies = Copies()
+    copies.inputs = copies.outputs = copies.live = {0: [b"1", b"2"]}
+    assert copies.violations() == {}
+    copies.outputs = {0: wrong}
+    assert list(copies.violations()) == ["output differs from input"]

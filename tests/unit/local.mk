@@ -19,7 +19,7 @@ TESTS += %D%/unit
 	%D%/leaders_test.c %D%/placement_test.c \
 	%D%/admin_test.c %D%/controller_test.c %D%/world.c %D%/world.h \
 	%D%/file_store_test.c %D%/link_test.c %D%/program_test.c %D%/resources_test.c \
-	%D%/options_test.c
+	%D%/options_test.c %D%/txn_log_test.c %D%/txn_machine_test.c
 endif
 
 # For the system test that compares it with Java.
