@@ -214,7 +214,7 @@ void mr_produce_store(struct mr_request *req, const struct mr_err *const *refusa
 
     if (in->acks == 0 && any_failed) /* Nothing else can tell this client. */
         mr_request_hang_up(req, &err);
-    else if (in->acks == 0 || !req->session)
+    else if (in->acks == 0)
         mr_request_finish_silently(req);
     else if (produce->wait.count) /* A short timeout is for replicas, and never fails a sync. */
         mr_wait_start(&produce->wait, MR_WAIT_FOR_ALL,

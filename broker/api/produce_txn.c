@@ -100,13 +100,16 @@ static void on_admitted(struct mr_request *req)
     struct mr_worker *worker = mr_worker_of(req);
     struct mr_held_produces *line = req->state;
     for (struct held *held; (held = STAILQ_FIRST(&line->queue));) {
-        if (!held->call.in && needs_admission(held)) {
+        if (held->req->session && !held->call.in && needs_admission(held)) {
             mr_api_call_txns(held->req, mr_txns_admit, &held->call, 1, on_admitted);
             return;
         }
         STAILQ_REMOVE_HEAD(&line->queue, link);
         worker->held_bytes -= held->bytes;
-        mr_produce_store(held->req, held->call.in ? list_refusals(held) : NULL);
+        if (!held->req->session) /* Its client sends it again, and the broker may be stopping. */
+            mr_request_finish_silently(held->req);
+        else
+            mr_produce_store(held->req, held->call.in ? list_refusals(held) : NULL);
     }
     HASH_DELETE(hh, worker->held, line);
     free(line);

@@ -64,7 +64,7 @@ static void add_offsets(struct mr_request *req, MR_UNUSED void *response,
     const Mr__AddOffsetsToTxnRequest *in = req->in;
     Mr__JoinTxnRequest *add =
         mr_api_new_join(req, in->transactional_id, in->producer_id, in->producer_epoch, 1);
-    if ((add->places[add->n_places++] = mr_api_place_of_group(req, in->group))) {
+    if (req->session && (add->places[add->n_places++] = mr_api_place_of_group(req, in->group))) {
         join(req, add, reply_for_offsets);
         return;
     }

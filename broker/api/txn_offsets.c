@@ -39,7 +39,9 @@ static void on_admitted(struct mr_request *req)
     Mr__TxnOffsetCommitRequest *in = req->in;
     int own_error = self->call.out.errors[0];
     struct mr_err err;
-    if (own_error == MR_ERR_NOT_LEADER_OR_FOLLOWER || own_error == MR_ERR_KAFKA_STORAGE_ERROR) {
+    /* Without a session the broker may be stopping, and the coordinators' loop gone. */
+    if (!req->session || own_error == MR_ERR_NOT_LEADER_OR_FOLLOWER ||
+        own_error == MR_ERR_KAFKA_STORAGE_ERROR) {
         self->error = MR_ERR_NOT_COORDINATOR;
     } else if (mr_api_refusal(req, &self->call.out, 0, FIRST_VERSION_WITH_ABORTABLE,
                               MR_ERR_COORDINATOR_NOT_AVAILABLE, &err) != MR_OK) {

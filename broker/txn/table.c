@@ -66,12 +66,14 @@ static struct mr_txn_entry *longest_idle(const struct mr_txn_table *table)
     return entry;
 }
 
-/* Ids spread evenly over the tables, so each makes room for its own. */
+/* Ids spread evenly over the tables, so each makes room for its own. After a failover the broker
+ * can be far over its limit, and one table must not pay for all. */
 struct mr_txn_entry *mr_txn_table_add(struct mr_txn_table *table, const char *id)
 {
     struct mr_txns *txns = table->txns;
-    for (struct mr_txn_entry *oldest;
-         txns->bytes > txns->config.max_bytes && (oldest = longest_idle(table));) {
+    int64_t needed = (int64_t)(sizeof(struct mr_txn_entry) + strlen(id));
+    int64_t goal = MR_MAX(txns->config.max_bytes, txns->bytes - 2 * needed);
+    for (struct mr_txn_entry *oldest; txns->bytes > goal && (oldest = longest_idle(table));) {
         if (!txns->warned_ms || mr_now_ms() - txns->warned_ms > WARN_EVERY_MS) {
             txns->warned_ms = mr_now_ms();
             mr_warn("forgetting idle transactional ids before they expire, such as \"%s\"; reuse "

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic
-from harness import BUILD, KAFKA_OWN_FLAGS, Broker, Kafka, Server, run, wait_for
+from harness import BUILD, CLI, KAFKA_OWN_FLAGS, Broker, Kafka, Server, run, wait_for
 
 LOAD = BUILD / "tests/bench/load"
 TOPIC = "bench"
@@ -106,13 +106,22 @@ class System:
             admin.create_partitions([more], operation_timeout=60)[self.topic].result()
         return self.load("await", **options)["clock"] - start
 
+    def _internal_prefixes(self) -> tuple[str, ...]:
+        """Kafka names a partition's folder by its topic, and Millrace by the topic's id."""
+        if self.name == "kafka":
+            return ("__",)
+        command = (CLI, "topics", "list", "--json", "-b", self.server.address)
+        topics = json.loads(run(*command).stdout)
+        return tuple(topic["id"] for topic in topics if topic["internal"])
+
     def _segments(self) -> list[Path]:
-        """The topic's, leaving out those of Kafka's internal topics."""
+        """The topic's, leaving out those of the internal topics."""
+        internal = self._internal_prefixes()
         return [
             Path(folder, name)
             for broker in self.brokers
             for folder, _, names in os.walk(broker.data_dir)
-            if not Path(folder).name.startswith("__")
+            if not Path(folder).name.startswith(internal)
             for name in names
             if name.endswith(".log")
         ]

@@ -34,6 +34,7 @@ def commit(system: System, side: Side, scale: float) -> Sample:
                 producer.produce(system.topic, value, partition=0)
             producer.commit_transaction(60)
 
+        before = system.end()
         transact()
         count = 0
         with system.using() as used:
@@ -42,7 +43,7 @@ def commit(system: System, side: Side, scale: float) -> Sample:
                 transact()
                 count += 1
         # Each has a marker too, though the last one's may be on its way.
-        if (missing := (count + 1) * (RECORDS + 1) - system.end()) not in (0, 1):
+        if (missing := before + (count + 1) * (RECORDS + 1) - system.end()) not in (0, 1):
             raise RuntimeError(f"{count} transactions were committed, but {missing} offsets lack")
     return {"rate": count / used.seconds, "cpu_us": used.cpu_seconds / count / RECORDS * 1e6}
 
