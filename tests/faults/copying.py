@@ -1,6 +1,6 @@
 """The clients of a run with transactions: Kafka's TransactionalMessageCopier, twice, in one group.
 
-They copy a growing topic and abort at random. They are also killed now and then, in mid-transaction.
+They copy a growing topic and abort at random. They are also killed now and then.
 """
 
 import collections

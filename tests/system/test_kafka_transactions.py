@@ -3,7 +3,7 @@
 import batches
 import confluent_kafka
 import pytest
-from groups import ClassicMember, ConsumerMember, stabilize
+from groups import ClassicMember, ConsumerMember
 from harness import wait_for
 from kafka_client import Client, Error, only, versions
 from transactions import (
@@ -340,11 +340,17 @@ def test_offsets_outside_a_transaction_are_refused(group, topic, start):
 
 
 def test_offsets_from_a_member_that_was_rebalanced_away_are_refused(group, topic, producer):
-    (member,) = stabilize(ClassicMember(group))
+    def join():
+        member = ClassicMember(group)
+        member.join()
+        member.sync(version=3)
+        return member
+
+    member = join()
     producer.commit_offset(group, topic, 1, **member.identity())
     stale = member.identity()
     assert member.leave() == Error.NONE
-    (successor,) = stabilize(ClassicMember(group))
+    successor = join()
     assert stable_error(group, topic) == Error.UNSTABLE_OFFSET_COMMIT
     assert producer.try_commit_offset(group, topic, 2, **stale) == Error.UNKNOWN_MEMBER_ID
     stale["member_id"] = successor.id

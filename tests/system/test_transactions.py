@@ -54,7 +54,9 @@ def trio(tmp_path, cleanup, chroot):
     return cluster.brokers
 
 
-def test_a_client_can_neither_commit_by_marker_nor_act_as_a_broker(standalone, client, topic, start):
+def test_a_client_can_neither_commit_by_marker_nor_act_as_a_broker(
+    standalone, client, topic, start
+):
     producer = start(standalone)
     producer.write(topic, b"open")
     refused = write_marker(client, topic, producer.id, producer.epoch, commit=True)
@@ -86,7 +88,9 @@ def test_an_operators_abort_fences_nobody(standalone, client, topic, start):
     assert committed_values(client, topic) == [b"next"]
 
 
-def test_a_list_of_plain_records_hides_markers_and_aborted_records(standalone, client, topic, start):
+def test_a_list_of_plain_records_hides_markers_and_aborted_records(
+    standalone, client, topic, start
+):
     producer = start(standalone)
     for value, commit in ((b"no", False), (b"yes", True), (b"never", False)):
         producer.write(topic, value)
@@ -301,7 +305,9 @@ def test_a_commit_is_finished_by_the_next_coordinator(trio, topic, start):
 def test_a_write_that_is_held_past_the_abort_leaves_nothing_open(cluster, topic, start, protocol):
     """The leader wakes to the write and the marker together, and may take either first."""
     producer = start(cluster.brokers[0], protocol)
-    held = next(broker for broker in cluster.brokers[1:] if broker.address != producer.coordinator())
+    held = next(
+        broker for broker in cluster.brokers[1:] if broker.address != producer.coordinator()
+    )
     Partition.create(topic, [held])
     leader = producer.leader(topic)
     for _ in range(10):

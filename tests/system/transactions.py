@@ -180,7 +180,9 @@ class Producer(contextlib.ExitStack):
 
 
 def stable_offset(client, topic, partition=0, timestamp=LATEST):
-    topics = [{"name": topic, "partitions": [{"partition_index": partition, "timestamp": timestamp}]}]
+    topics = [
+        {"name": topic, "partitions": [{"partition_index": partition, "timestamp": timestamp}]}
+    ]
     response = client.call("ListOffsets", replica_id=-1, isolation_level=1, topics=topics)
     return only(only(response.topics).partitions).offset
 
