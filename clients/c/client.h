@@ -19,9 +19,14 @@ struct mr_broker {
     bool was_deposed; /* From a partition, by the metadata that is being learnt. */
     /* Records have a link of their own, so that no question waits behind a fetch. */
     struct mr_link control, data;
-    int64_t in_flight;        /* Requests on data. */
-    int64_t held;             /* Fetches that the user has yet to read. Under the lock. */
-    bool may_be_parked;       /* The fetch in flight may be waiting for records. */
+    int64_t in_flight;  /* Requests on data. */
+    int64_t held;       /* Fetches that the user has yet to read. Under the lock. */
+    bool may_be_parked; /* The fetch in flight may be waiting for records. */
+    struct {
+        int32_t id, epoch; /* With epoch 0, the next fetch names everything and starts a new one. */
+        int64_t serial;
+        size_t feed_count;
+    } fetch_session;
     struct mr_errand refresh; /* Its body is NULL unless it is under way. */
     struct mr_arena refresh_arena;
 };

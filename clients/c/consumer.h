@@ -46,6 +46,11 @@ struct mr_feed {
     int64_t detour_until_ms;
     struct mr_broker *follower, *referrer;
     struct mr_fetch *fetch; /* The one in flight that asks for this generation. */
+    struct {
+        const struct mr_broker *broker;
+        int64_t serial, offset;
+        int32_t leader_epoch;
+    } told; /* What that broker's fetch session has for it. */
     int64_t missed;
     TAILQ_ENTRY(mr_feed) link;
 

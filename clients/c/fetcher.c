@@ -9,6 +9,7 @@ struct mr_fetch {
     size_t feed_count;
     struct mr_topic **topics;
     size_t topic_count;
+    bool is_partial; /* It and its answer name only what has changed. */
 };
 
 void mr_haul_free(struct mr_haul *haul)
@@ -196,6 +197,15 @@ static void take_response(struct mr_fetch *fetch, struct mr_haul *haul)
     }
 }
 
+static void note_session(struct mr_broker *broker, const Mr__FetchResponse *body)
+{
+    bool goes_on =
+        body && !body->error && body->session_id && broker->fetch_session.epoch < INT32_MAX;
+    broker->fetch_session.epoch = goes_on ? broker->fetch_session.epoch + 1 : 0;
+    if (goes_on)
+        broker->fetch_session.id = body->session_id;
+}
+
 static void on_fetched(void *context, struct mr_response *response, const struct mr_err *err)
 {
     struct mr_fetch *fetch = context;
@@ -203,13 +213,19 @@ static void on_fetched(void *context, struct mr_response *response, const struct
     struct mr_haul *haul = MR_NEW(struct mr_haul);
     *haul = (struct mr_haul){fetch->broker, .response = response};
     pthread_mutex_lock(&consumer->client.lock);
-    if (response)
+    const Mr__FetchResponse *body = response ? response->body : NULL;
+    if (body)
         take_response(fetch, haul);
+    note_session(fetch->broker, body);
     for (size_t i = 0; i < fetch->feed_count; i++) {
         struct mr_feed *feed = fetch->feeds[i];
         if (feed->fetch != fetch)
             continue;
         feed->fetch = NULL;
+        if (body && fetch->is_partial) { /* Nothing is new, or else the session has gone. */
+            feed->stalled_since_ms = 0;
+            continue;
+        }
         if (leave_follower(feed))
             continue;
         if (!response && !mr_code_is_retriable(err->code))
@@ -242,25 +258,63 @@ static bool wants_fetch(const struct mr_feed *feed, int64_t now_ms)
            feed->retry_at_ms <= now_ms;
 }
 
+/* A session goes on for as long as the same partitions are read and none has jumped. */
+static void choose_session(struct mr_fetch *fetch, Mr__FetchRequest *request)
+{
+    struct mr_broker *broker = fetch->broker;
+    fetch->is_partial =
+        broker->fetch_session.epoch && broker->fetch_session.feed_count == fetch->feed_count;
+    for (size_t i = 0; fetch->is_partial && i < fetch->feed_count; i++) {
+        const struct mr_feed *feed = fetch->feeds[i];
+        fetch->is_partial = !feed->fresh && feed->told.broker == broker &&
+                            feed->told.serial == broker->fetch_session.serial;
+    }
+    if (!fetch->is_partial) {
+        broker->fetch_session.epoch = 0;
+        broker->fetch_session.serial++;
+        broker->fetch_session.feed_count = fetch->feed_count;
+    }
+    request->session_id = broker->fetch_session.id;
+    request->session_epoch = broker->fetch_session.epoch;
+}
+
+/* Returns whether the session lacks where the feed now is, and takes it as told. */
+static bool must_tell(const struct mr_fetch *fetch, struct mr_feed *feed)
+{
+    int32_t leader_epoch = feed->topic->leaders[feed->index].epoch;
+    if (fetch->is_partial && feed->told.offset == feed->fetch_offset &&
+        feed->told.leader_epoch == leader_epoch)
+        return false;
+    feed->told.broker = fetch->broker;
+    feed->told.serial = fetch->broker->fetch_session.serial;
+    feed->told.offset = feed->fetch_offset;
+    feed->told.leader_epoch = leader_epoch;
+    return true;
+}
+
 /* Lists each topic once, in the order of its longest unserved partition. */
 static void list_feeds(struct mr_fetch *fetch, Mr__FetchRequest *request, struct mr_arena *arena)
 {
-    request->topics = MR_ARENA_NEW(arena, Mr__FetchTopic *, fetch->feed_count);
+    request->topics = mr_arena_alloc(arena, fetch->feed_count * sizeof(Mr__FetchTopic *));
     for (size_t i = 0; i < fetch->feed_count; i++) {
-        const struct mr_feed *feed = fetch->feeds[i];
+        struct mr_feed *feed = fetch->feeds[i];
         struct mr_interest *interest = feed->topic->state;
         if (!interest->asked) {
-            interest->asked = request->topics[request->n_topics++] = MR_MESSAGE(arena, fetch_topic);
+            interest->asked = MR_MESSAGE(arena, fetch_topic);
             interest->asked->name = feed->topic->name;
             interest->asked->topic_id = mr_id_bytes(arena, &feed->topic->id);
-            interest->asked->partitions =
-                MR_ARENA_NEW(arena, Mr__FetchPartition *, (size_t)feed->topic->slot_count);
+            interest->asked->partitions = mr_arena_alloc(arena, (size_t)feed->topic->slot_count *
+                                                                    sizeof(Mr__FetchPartition *));
             MR_PUSH(fetch->topics, fetch->topic_count, feed->topic);
         }
+        if (!must_tell(fetch, feed))
+            continue;
+        if (!interest->asked->n_partitions)
+            request->topics[request->n_topics++] = interest->asked;
         Mr__FetchPartition *partition = MR_MESSAGE(arena, fetch_partition);
         partition->index = feed->index;
         partition->offset = feed->fetch_offset;
-        partition->leader_epoch = feed->topic->leaders[feed->index].epoch;
+        partition->leader_epoch = feed->told.leader_epoch;
         partition->max_bytes = (int32_t)fetch->consumer->config->partition_max_bytes;
         interest->asked->partitions[interest->asked->n_partitions++] = partition;
     }
@@ -294,6 +348,7 @@ static void send_fetch(mr_consumer *consumer, struct mr_broker *broker, int64_t 
     request->read_committed = consumer->client.read_committed;
     if (names_rack)
         request->rack = (char *)config->rack;
+    choose_session(fetch, request);
     list_feeds(fetch, request, &arena);
     broker->in_flight = 1;
     broker->may_be_parked = !fresh && !behind;
