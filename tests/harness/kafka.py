@@ -30,7 +30,7 @@ def cached(name: str, source: Path, make: Callable[[Path], object]) -> Path:
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "millrace"
     cache.mkdir(parents=True, exist_ok=True)
     made = cache / f"{name}-{hashlib.sha256(source.read_bytes()).hexdigest()[:12]}"
-    with (cache / f"{name}.lock").open("w") as lock:
+    with made.with_suffix(".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not made.exists():
             partial = made.with_suffix(".partial")
