@@ -4,7 +4,6 @@ import argparse
 import random
 import shutil
 import signal
-from pathlib import Path
 
 from harness import BUILD, ZooKeeper
 
@@ -18,8 +17,14 @@ def main():
         "and a coordinator that is killed, on three brokers.",
     )
     add = parser.add_argument
-    add("--kind", nargs="+", choices=KINDS, default=list(KINDS), help="default: each in turn")
-    add("--members", type=int, default=20, help="how many the group grows to (default: 20)")
+    add(
+        "--kind",
+        nargs="+",
+        choices=KINDS,
+        default=list(KINDS),
+        help="default: all, a group of each",
+    )
+    add("--members", type=int, default=20, help="how many a group grows to (default: 20)")
     add("--rounds", type=int, default=3, help="times that each event happens (default: 3)")
     add("--seed", type=int, default=random.randrange(10**6), help="fixes the dice, not the timing")
     options = parser.parse_args()
@@ -27,15 +32,14 @@ def main():
         parser.error("a run needs at least 4 members and 1 round")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
-    home = Path(BUILD, "churn")
+    home = BUILD / "churn"
     shutil.rmtree(home, ignore_errors=True)
     print(f"Seed {options.seed}; logs and events go to {home}")
-    failed = []
-    with ZooKeeper(home / "zookeeper") as zookeeper:
-        for kind in options.kind:
-            with Story(home / kind, f"{zookeeper.address}/{kind}", [kind], options.seed) as story:
-                if story.run(options.members, options.rounds):
-                    failed.append(kind)
+    with (
+        ZooKeeper(home / "zookeeper") as zookeeper,
+        Story(home, zookeeper.address, options.kind, options.seed) as story,
+    ):
+        failed = story.run(options.members, options.rounds)
     print(f"FAILED: {' '.join(failed)}" if failed else "PASSED")
     return bool(failed)
 
