@@ -13,14 +13,20 @@ from pathlib import Path
 
 from harness import BUILD, ROOT
 
-from . import cluster, machine, replay, report
+from . import cluster, groups, machine, replay, report
 from .row import Row, Sample
 from .systems import System
 
 ROWS = {row.name: row for rows in report.TABLES.values() for row in rows}
 GROUPS = {
-    "one-broker": [name for name, row in ROWS.items() if row.kind is System],
+    "one-broker": [name for name, row in ROWS.items() if row.kind.replicas == 1],
     "cluster": [row.name for row in cluster.ROWS],
+}
+# For each kind of system, a pass that warms Kafka, and how long that may go on.
+WARMING = {
+    System: (replay.warming_pass, 1),
+    groups.Coordinator: (groups.warming_pass, 1),
+    cluster.Trio: (cluster.warming_pass, 2.5),
 }
 SYSTEMS = ("millrace", "kafka")
 PAGE = ROOT / "docs/performance.md"
@@ -79,10 +85,9 @@ class Bench:
             if name not in self.shared:
                 system = self.shared[name] = row.kind(name, self.work / name, shared=True)
                 system.start()
-                if name == "kafka" and row.kind is System:
-                    replay.warm(system, replay.warming_pass, self.options.warm_seconds)
-                elif name == "kafka":
-                    replay.warm(system, cluster.warming_pass, 2.5 * self.options.warm_seconds)
+                if name == "kafka":
+                    one_pass, length = WARMING[row.kind]
+                    replay.warm(system, one_pass, length * self.options.warm_seconds)
 
     @contextmanager
     def system_for(self, row: Row, name: str) -> Iterator[System]:

@@ -5,13 +5,14 @@ import re
 import statistics
 from pathlib import Path
 
-from . import chores, clients, cluster, compaction, replay, transactions
+from . import chores, clients, cluster, compaction, groups, replay, transactions
 from .row import RATES, Line, Row, Sample
 
 TABLES = {
     "One broker under a replay load": replay.ROWS,
     "With real clients": clients.ROWS,
     "Size, waiting and chores": chores.ROWS,
+    "Consumer groups": groups.ROWS,
     "Compaction": compaction.ROWS,
     "Transactions": transactions.ROWS,
     "Three brokers, three replicas": cluster.ROWS,

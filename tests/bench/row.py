@@ -23,7 +23,7 @@ class Side:
 
 # Whether Millrace and Kafka sync.
 FORMS = {"synced": (True, True), "unsynced": (False, False), "defaults": (True, False)}
-RATES = ("rec/s", "lines/s", "MB/s", "txn/s")
+RATES = ("rec/s", "lines/s", "commits/s", "MB/s", "txn/s")
 
 
 @dataclass(frozen=True)
