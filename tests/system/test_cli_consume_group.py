@@ -171,7 +171,7 @@ def test_a_pattern_follows_new_topics_and_outlasts_deleted_ones(cli, topic):
     assert cli("consume", "--pattern", pattern, "-e") == b"1\n"
     assert cli("consume", "--pattern", pattern, "-e", "-g", topic) == b"1\n"
     assert cli("consume", "--pattern", pattern, "-e", "-g", topic) == b""
-    reader = cli.start("consume", "--pattern", pattern, "--from-beginning")
+    reader = cli.start("consume", "--pattern", f"{pattern}|__.*", "--from-beginning")
     assert reader.stdout.readline() == b"1\n"
     cli("topics", "delete", f"{topic}-1")
     cli("produce", f"{topic}-2", input=b"2")
