@@ -193,6 +193,7 @@ static void note_sequence(struct mr_producers *producers, struct mr_producer_sta
     state->leader_epoch = mr_batch_leader_epoch(batch);
     if (state->batch_count < REMEMBERED_BATCHES)
         set_batch_count(producers, state, state->batch_count + 1);
+    MR_ASSERT(state->batches);
     memmove(state->batches + 1, state->batches,
             (size_t)(state->batch_count - 1) * sizeof *state->batches);
     state->batches[0] = describe(batch);

@@ -35,12 +35,17 @@ static struct mr_txn_entry *add(struct mr_txn_table *table, struct mr_bytes id)
     return entry;
 }
 
-static void drop(struct mr_txn_table *table, struct mr_txn_entry *entry)
+static void free_entry(struct mr_txn_table *table, struct mr_txn_entry *entry)
 {
     table->txns->bytes -= bytes_of(entry);
-    HASH_DELETE(hh, table->entries, entry);
     mr_txn_free(&entry->txn);
     free(entry);
+}
+
+static void drop(struct mr_txn_table *table, struct mr_txn_entry *entry)
+{
+    HASH_DELETE(hh, table->entries, entry);
+    free_entry(table, entry);
 }
 
 static void forget(struct mr_txn_table *table, struct mr_txn_entry *entry)
@@ -164,8 +169,12 @@ static void close_table(void *data)
     struct mr_txn_table *table = data;
     mr_timer_stop(&table->expiry);
     mr_txn_runs_stop(table);
-    while (table->entries)
-        drop(table, table->entries);
+    struct mr_txn_entry *entry = table->entries;
+    HASH_CLEAR(hh, table->entries);
+    for (struct mr_txn_entry *next; entry; entry = next) {
+        next = entry->hh.next;
+        free_entry(table, entry);
+    }
     free(table);
 }
 

@@ -30,8 +30,8 @@ bool mr_marker_read(const uint8_t *batch, struct mr_marker *marker)
     struct mr_entry entry;
     if (!mr_batch_has(batch, MR_BATCH_CONTROL) || mr_batch_codec(batch) != MR_CODEC_NONE ||
         mr_records_open(&records, NULL, batch, &(struct mr_err){0}) != MR_OK ||
-        !mr_records_next(&records, &entry) || entry.key.len < KEY_BYTES ||
-        entry.value.len < VALUE_BYTES)
+        !mr_records_next(&records, &entry) || !entry.key.data || !entry.value.data ||
+        entry.key.len < KEY_BYTES || entry.value.len < VALUE_BYTES)
         return false;
     int type = mr_load16((const uint8_t *)entry.key.data + 2);
     *marker =

@@ -228,7 +228,7 @@ def test_a_producer_may_raise_its_own_epoch_and_ask_twice(topic, producer):
 
 
 def test_an_overdue_transaction_is_aborted(client, topic, start, protocol):
-    producer = start(protocol, timeout_ms=300)
+    producer = start(protocol, timeout_ms=1000)
     producer.write(topic, b"overdue")
     client.append(topic, batches.batch(b"behind"))
     wait_for(lambda: committed_values(client, topic) == [b"behind"], "the abort")

@@ -154,7 +154,7 @@ def test_a_producer_gets_a_new_id_when_its_epochs_run_out(standalone, client, to
 def test_a_producer_whose_transaction_timed_out_may_start_afresh(
     standalone, client, topic, start, protocol
 ):
-    producer = start(standalone, protocol, timeout_ms=200)
+    producer = start(standalone, protocol, timeout_ms=1000)
     producer.write(topic, b"overdue")
     producer.wait_state("CompleteAbort")
     producer.timeout_ms = 60_000
