@@ -106,7 +106,9 @@ def test_librdkafka_reads_what_is_left_in_every_codec(either, client, topic):
     wait_for(lambda: sum(h.count for h in headers()) <= len(latest) + 2, "compaction")
     assert {h.attributes & batches.CODEC_MASK for h in headers()} == set(range(len(CODECS)))
     settings = {"bootstrap.servers": either.address, "group.id": topic, "check.crcs": True}
-    with contextlib.closing(confluent_kafka.Consumer(settings | {"enable.auto.commit": False})) as c:
+    with contextlib.closing(
+        confluent_kafka.Consumer(settings | {"enable.auto.commit": False})
+    ) as c:
         c.assign([confluent_kafka.TopicPartition(topic, 0, 0)])
         read = c.consume(len(latest) + 1, 60)
     assert read.pop().key() == FILLER

@@ -155,4 +155,7 @@ def test_reader_that_is_being_sent_a_deleted_segment_gets_all_of_it(own_broker):
         wait_for(lambda: not first.exists(), "the segment to go")
         assert [r.value for r in records_in(slow.receive_fetch()[0].records)] == values
         links = Path(f"/proc/{own_broker.pid}/fd")
-        wait_for(lambda: "deleted" not in run("ls", "-l", links, check=False, text=True).stdout, "a close")
+        wait_for(
+            lambda: "deleted" not in run("ls", "-l", links, check=False, text=True).stdout,
+            "a close",
+        )
