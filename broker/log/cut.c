@@ -117,7 +117,7 @@ bool mr_log_cut_in_memory(struct mr_log *log)
     if (!is_asked || must_wait)
         return !is_asked;
 
-    struct rewind plan;
+    struct rewind plan = {0};
     struct mr_err err;
     bool rewinds = last && offset < last->end_offset;
     if (rewinds && plan_rewind(last, offset, &plan, &err) != MR_OK) {

@@ -269,14 +269,15 @@ static int recover_segments(struct recovery *recovery, struct mr_log *log, struc
     int rc = MR_OK;
     for (size_t i = 0; rc == MR_OK && i < log->segment_count; i++) {
         struct mr_segment *segment = log->segments[i];
-        struct mr_segment *next = i + 1 < log->segment_count ? log->segments[i + 1] : NULL;
+        int64_t next_base =
+            i + 1 < log->segment_count ? log->segments[i + 1]->base_offset : INT64_MAX;
         if (i && segment->base_offset != log->end.offset)
             return set_aside(log, i, err);
-        if (next && next->base_offset <= log->start_offset)
-            rc = pass_deleted(recovery, segment, next->base_offset, err);
+        if (next_base <= log->start_offset)
+            rc = pass_deleted(recovery, segment, next_base, err);
         else
             rc = recover_segment(recovery, segment, err);
-        if (next && segment->generation && next->base_offset < segment->end_offset)
+        if (segment->generation && next_base < segment->end_offset)
             drop_merged(recovery, log, i);
         log->end.offset = segment->end_offset;
         log->end.max_timestamp_ms = MR_MAX(log->end.max_timestamp_ms, segment->max_timestamp_ms);

@@ -221,8 +221,8 @@ static void compact(struct model *m, int64_t purgeable_offset)
     pthread_mutex_lock(&log->lock);
     log->high_watermark = log->end.offset;
     struct mr_compaction_limits limits = {mr_log_stable_offset(log), purgeable_offset, -1};
-    struct mr_pass pass = {log, &m->config, .max_map_bytes = MAP_BYTES,
-                           .must_stop = &(atomic_bool){false}};
+    atomic_bool never = false;
+    struct mr_pass pass = {log, &m->config, .max_map_bytes = MAP_BYTES, .must_stop = &never};
     while (
         mr_log_plan_compaction(log, &m->config, &limits, INT64_MAX / 2, &pass.plan, &(int64_t){0}))
         ASSERT_OK(mr_log_compact(&pass, &err));
