@@ -40,7 +40,7 @@ def small_topic(system: System, _scale: float = 1) -> Iterator[None]:
 
 def java(system: System, *words: object) -> float:
     program = java_program(Path(__file__).with_name("Groups.java"), TOOL_FLAGS)
-    return float(run(*program, system.server.address, system.topic, *words).stdout)
+    return float(run(*program, system.server.address, system.topic, *words, timeout=600).stdout)
 
 
 def consumer(system: System, group: object = None) -> Consumer:

@@ -7,7 +7,7 @@ import signal
 
 from harness import BUILD, ZooKeeper
 
-from .story import KINDS, Story
+from .story import KINDS, SESSION_MS, Story
 
 
 def main():
@@ -26,6 +26,7 @@ def main():
     )
     add("--members", type=int, default=20, help="how many a group grows to (default: 20)")
     add("--rounds", type=int, default=3, help="times that each event happens (default: 3)")
+    add("--session-ms", type=int, default=SESSION_MS, help=f"default: {SESSION_MS}")
     add("--seed", type=int, default=random.randrange(10**6), help="fixes the dice, not the timing")
     options = parser.parse_args()
     if options.members < 4 or options.rounds < 1:
@@ -37,7 +38,7 @@ def main():
     print(f"Seed {options.seed}; logs and events go to {home}")
     with (
         ZooKeeper(home / "zookeeper") as zookeeper,
-        Story(home, zookeeper.address, options.kind, options.seed) as story,
+        Story(home, zookeeper.address, options.kind, options.seed, options.session_ms) as story,
     ):
         failed = story.run(options.members, options.rounds)
     print(f"FAILED: {' '.join(failed)}" if failed else "PASSED")

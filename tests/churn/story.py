@@ -27,8 +27,10 @@ PARTITIONS = 24
 HOSTS = 5  # At most. Each needs a JVM.
 WRITE_SECONDS = 0.005
 SESSION_MS = 6000
+PATIENCE = 20  # How many sessions a wait may last.
 HEARTBEAT_MS = 300
-CLASSIC = f"session.timeout.ms={SESSION_MS} heartbeat.interval.ms={HEARTBEAT_MS}"
+SESSION = "session.timeout.ms={}"
+CLASSIC = f"{SESSION} heartbeat.interval.ms={HEARTBEAT_MS}"
 MANUAL = "enable.auto.commit=false"
 ASSIGNOR = "partition.assignment.strategy=org.apache.kafka.clients.consumer"
 # The library, and its settings.
@@ -37,11 +39,10 @@ KINDS = {
     "java-cooperative": ("java", f"{MANUAL} {CLASSIC} {ASSIGNOR}.CooperativeStickyAssignor"),
     "java-kip-848": ("java", f"{MANUAL} group.protocol=consumer"),
     "librdkafka": ("librdkafka", f"{MANUAL} {CLASSIC}"),
-    "libmillrace": ("libmillrace", "auto.commit.interval.ms=100"),
+    "libmillrace": ("libmillrace", f"{SESSION} auto.commit.interval.ms=100"),
 }
 BROKER = SHORT_SESSIONS | {
     "offsets.topic.num.partitions": 1,  # So that one kill takes every group's coordinator.
-    "group.consumer.session.timeout.ms": SESSION_MS,
     "group.consumer.heartbeat.interval.ms": HEARTBEAT_MS,
 }
 
@@ -88,10 +89,12 @@ class Story(contextlib.ExitStack):
     All hosts append to one file, a line at a write, so its order is the order of events.
     """
 
-    def __init__(self, home, zookeeper, kinds, seed):
+    def __init__(self, home, zookeeper, kinds, seed, session_ms=SESSION_MS):
         super().__init__()
         self.home, self.dice = home, random.Random(seed)
-        self.cluster = Cluster(home, zookeeper, BROKER)
+        self.session_ms = session_ms
+        settings = BROKER | {"group.consumer.session.timeout.ms": session_ms}
+        self.cluster = Cluster(home, zookeeper, settings)
         self.bootstrap = "bootstrap.servers=" + ",".join(b.address for b in self.cluster.brokers)
         self.events_path = home / "events"
         self.events = {kind: [] for kind in kinds}
@@ -168,7 +171,8 @@ class Story(contextlib.ExitStack):
             for kind in self.histories:
                 library, settings = KINDS[kind]
                 common = f"{self.bootstrap} group.id={kind} auto.offset.reset=earliest"
-                host.tell(library, "join", f"{kind}/{seat}", library, common, settings)
+                own = settings.format(self.session_ms)
+                host.tell(library, "join", f"{kind}/{seat}", library, common, own)
 
     def leave(self):
         seats = self.dice.sample(sorted(self.seats), max(1, len(self.seats) // 4))
@@ -222,7 +226,7 @@ class Story(contextlib.ExitStack):
             return all(itertools.starmap(condition, self.histories.items()))
 
         try:
-            wait_for(holds, what, timeout=120)
+            wait_for(holds, what, timeout=PATIENCE * self.session_ms / 1000)
         except TimeoutError as error:
             late = {k: h.owners for k, h in self.histories.items() if not condition(k, h)}
             raise TimeoutError(f"{error}; the owners are {late}") from None
