@@ -202,6 +202,16 @@ size_t mr_server_max_decoded_bytes(size_t frame_bytes)
     return MR_MIN(MAX_ARENA_BYTES, 65536 + 128 * frame_bytes);
 }
 
+/* A produce's records leave memory at once, but count for half. A producer that outruns the
+ * followers must be held back, or its writes time out and it sends them all again. */
+static size_t charge_for(const struct mr_request *request, size_t frame_bytes)
+{
+    mr_api api = request->head.api;
+    return request->arena.used_bytes + (api == MR_API_OF(FETCH)     ? FETCH_CHARGE_BYTES
+                                        : api == MR_API_OF(PRODUCE) ? frame_bytes / 2
+                                                                    : 0);
+}
+
 static bool on_frame(void *owner, uint8_t *frame, size_t len)
 {
     struct mr_session *session = owner;
@@ -225,8 +235,7 @@ static bool on_frame(void *owner, uint8_t *frame, size_t len)
     int rc = request->is_kafka ? mr_kafka_read_request(to, frame, &request->head, &err)
                                : mr_native_read_request(to, frame, &request->head, &err);
     pending->outcome = WORKING;
-    pending->charged_bytes = request->arena.used_bytes +
-                             (request->head.api == MR_API_OF(FETCH) ? FETCH_CHARGE_BYTES : 0);
+    pending->charged_bytes = charge_for(request, len);
     TAILQ_INSERT_TAIL(&session->open, pending, link);
     session->open_count++;
     session->open_bytes += pending->charged_bytes;
