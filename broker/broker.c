@@ -209,7 +209,8 @@ int mr_broker_open(struct mr_broker_config *config, struct mr_loop *loop, struct
                                   (size_t)segment_files,
                                   on_suspicion,
                                   broker,
-                                  config->max_producer_bytes};
+                                  config->max_producer_bytes,
+                                  config->least_stay_ms};
     broker->entrance = (struct mr_entrance){.accepted = on_accepted, .owner = broker};
     if (mr_entrance_bind(&broker->entrance, config, err) != MR_OK ||
         mr_disk_open(&disk, &broker->services.disk, err) != MR_OK) {

@@ -81,6 +81,9 @@ const struct mr_option mr_broker_options[] = {
      .doc = "Memory for remembering producers, at 184 to 520 bytes for each in each partition. "
             "Past it "
             "the longest idle are forgotten."},
+    {"log.retention.check.interval.ms", INT(least_stay_ms, 300000, 1, INT32_MAX),
+     .doc = "How long records stay that have expired when they arrive, unless retention.ms is "
+            "less."},
     {"producer.id.expiration.ms", INT(producer_expiry_ms, 86400000, 1, INT32_MAX),
      .doc = "How long, at least, a partition remembers an idle producer, to detect its repeats."},
     {"group.min.session.timeout.ms", INT(groups.min_session_ms, 6000, 1, INT32_MAX),

@@ -19,6 +19,7 @@ struct mr_broker_config {
     int64_t network_threads, io_threads;
     int64_t max_request_bytes, max_queued_bytes, max_fetch_bytes, journal_bytes, compaction_bytes;
     int64_t max_txn_timeout_ms, txn_id_expiry_ms;
+    int64_t least_stay_ms;
     int64_t default_partitions, default_replicas, producer_expiry_ms, max_producer_bytes,
         max_lag_ms;
     bool auto_create_topics, delete_topics;

@@ -17,6 +17,7 @@ struct mr_disk_config {
     void (*on_suspicion)(void *owner);
     void *owner;
     int64_t max_producer_bytes;
+    int64_t least_stay_ms; /* For records that have expired when they arrive. */
 };
 
 /* Makes the directory if need be, locks it, checks that it is this broker's, and recovers. */

@@ -8,16 +8,15 @@
 #include "common/base/file.h"
 #include "common/base/say.h"
 
-/* Records that arrive already expired stay this long, or a replay of old events would start and
- * remove a segment every second. */
-enum { LEAST_STAY_MS = 5000 };
-
+/* Records that arrive already expired stay a while. Programs that replay old events count on that,
+ * and a segment would otherwise be started and removed every second. */
 static int64_t expiry_ms(const struct mr_segment *segment, int64_t retention_ms)
 {
     if (retention_ms < 0)
         return INT64_MAX;
+    int64_t least_stay_ms = segment->log->disk->config.least_stay_ms;
     return MR_MAX(mr_later_ms(mr_segment_time_ms(segment), retention_ms),
-                  segment->appended_ms + MR_MIN(retention_ms, LEAST_STAY_MS));
+                  segment->appended_ms + MR_MIN(retention_ms, least_stay_ms));
 }
 
 int64_t mr_log_retained_offset(const struct mr_log *log, const struct mr_topic_config *config,

@@ -42,8 +42,8 @@ static void count_suspicion(void *owner)
 
 static int try_open(struct fixture *f, struct mr_err *err)
 {
-    struct mr_disk_config config = {f->dir,          1, true,  4 * MR_MIB, INT32_MAX, 3,
-                                    count_suspicion, f, MR_MIB};
+    struct mr_disk_config config = {f->dir,          1, true,   4 * MR_MIB, INT32_MAX, 3,
+                                    count_suspicion, f, MR_MIB, 0};
     if (mr_disk_open(&config, &f->disk, err) != MR_OK)
         return err->code;
     f->log = mr_disk_log(f->disk, &name);
