@@ -62,7 +62,7 @@ def seconds_to_join(system: System, member: Consumer) -> float:
 def warming_pass(system: System) -> list[float]:
     with small_topic(system):
         java(system, "classic", "first-record")
-        return [java(system, "consumer", "commits", COMMITS_MS)]
+        return [java(system, "classic", "commits", COMMITS_MS)]
 
 
 def first_record(system: System, side: Side, _scale: float) -> Sample:
@@ -97,7 +97,7 @@ def second_member(system: System, _side: Side, _scale: float) -> Sample:
 
 def commits(system: System, side: Side, scale: float) -> Sample:
     if side.client == "java":
-        return {"rate": java(system, "consumer", "commits", round(COMMITS_MS * scale))}
+        return {"rate": java(system, "classic", "commits", round(COMMITS_MS * scale))}
     with consumer(system) as member:
         seconds_to_join(system, member)
         count, start = 0, time.monotonic()

@@ -38,7 +38,8 @@ KINDS = {
     "java-eager": ("java", f"{MANUAL} {CLASSIC} {ASSIGNOR}.RangeAssignor"),
     "java-cooperative": ("java", f"{MANUAL} {CLASSIC} {ASSIGNOR}.CooperativeStickyAssignor"),
     "java-kip-848": ("java", f"{MANUAL} group.protocol=consumer"),
-    "librdkafka": ("librdkafka", f"{MANUAL} {CLASSIC}"),
+    # Connected to every broker, it has one to ask for the next coordinator within a short session.
+    "librdkafka": ("librdkafka", f"{MANUAL} {CLASSIC} enable.sparse.connections=false"),
     "libmillrace": ("libmillrace", f"{SESSION} auto.commit.interval.ms=100"),
 }
 BROKER = SHORT_SESSIONS | {
