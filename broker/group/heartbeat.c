@@ -90,7 +90,10 @@ static bool take_terms(struct mr_member *member, struct mr_job *job)
     Mr__MemberRecord draft = MR__MEMBER_RECORD__INIT;
     if (old)
         draft = *old;
-    if (in->member_epoch == MR_EPOCH_JOIN) {
+    if (in->member_epoch == MR_EPOCH_JOIN) { /* It may be another program, with other terms. */
+        draft.pattern = draft.assignor = draft.rack = NULL;
+        draft.n_topics = 0;
+        draft.session_timeout_ms = 0;
         draft.instance_id = in->instance_id;
         draft.client_id = (char *)job->client_id;
         draft.client_host = (char *)job->client_host;
@@ -110,8 +113,9 @@ static bool take_terms(struct mr_member *member, struct mr_job *job)
         draft.session_timeout_ms = in->session_timeout_ms;
     if (old && memcmp(&draft, old, sizeof draft) == 0)
         return false;
-    bool differs = !old || !mr_subscription_equal(old, &draft) ||
-                   (in->assignor && (!old->assignor || strcmp(in->assignor, old->assignor) != 0));
+    bool differs =
+        !old || !mr_subscription_equal(old, &draft) ||
+        strcmp(old->assignor ? old->assignor : "", draft.assignor ? draft.assignor : "") != 0;
     mr_member_store(member, &draft);
     if (differs)
         mr_subscription_resolve(member->record, mr_catalog_image(member->group->catalog),

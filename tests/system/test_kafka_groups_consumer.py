@@ -266,3 +266,17 @@ def test_missing_or_classic_group_is_not_found(group, six):
     assert group.describe().error_code == Error.GROUP_ID_NOT_FOUND
     group.commit(six, {0: 0})
     assert group.describe().error_code == Error.GROUP_ID_NOT_FOUND
+
+
+def test_restarted_static_member_keeps_none_of_its_old_terms(standalone, topic):
+    with Group(standalone.address, topic) as group:
+        group.client.create(topic, 2)
+        group.client.create(f"{topic}-old", 1)
+        terms = {"subscribed_topic_regex": f"{topic}-old", "server_assignor": "range"}
+        [old] = settle(ConsumerMember(group, instance="a", rack_id="east", **terms), total=1)
+        old.leave(LEAVE_STATIC)
+        new = ConsumerMember(group, topic, instance="a")
+        new.beat()
+        assert new.assigned == {(group.client.topic_id(topic), n) for n in range(2)}
+        found = group.describe()
+        assert (found.assignor_name, only(found.members).rack_id) == ("uniform", None)
