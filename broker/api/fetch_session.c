@@ -2,8 +2,9 @@
 
 #include "broker/replica/inbox.h"
 
-/* Past this many partitions in a loop's sessions, some 70 MB, clients do without. */
-enum { MAX_ENTRIES = 250000, UNTOLD = -2 };
+/* Past this many partitions in a loop's sessions, some 70 MB, clients do without. A name that
+ * is longer than any topic's would take far more. */
+enum { MAX_ENTRIES = 250000, MAX_NAME_BYTES = 249, UNTOLD = -2 };
 
 struct subject {
     Mr__FetchTopic asked; /* Only its name and id. */
@@ -211,7 +212,8 @@ int mr_fetch_session_begin(struct mr_request *req, const Mr__FetchRequest *in,
     bool is_named = session && session->id == in->session_id, goes_on = in->session_epoch > 0;
     size_t count = worker->fetch_entry_count;
     for (size_t t = 0; t < in->n_topics; t++)
-        count += in->topics[t]->n_partitions;
+        count += strlen(in->topics[t]->name) > MAX_NAME_BYTES ? MAX_ENTRIES + 1
+                                                              : in->topics[t]->n_partitions;
     *out = NULL;
     if (goes_on && is_named && (session->req || in->session_epoch != session->next_epoch))
         return MR_ERR_INVALID_FETCH_SESSION_EPOCH;

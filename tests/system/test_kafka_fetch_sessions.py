@@ -104,3 +104,11 @@ def test_fetch_out_of_turn_is_refused_and_a_final_one_ends_the_session(session, 
     assert error_of(5) == Error.INVALID_FETCH_SESSION_EPOCH
     assert [error_of(1), error_of(-1)] == [Error.NONE, Error.NONE]
     assert error_of(2) == Error.FETCH_SESSION_ID_NOT_FOUND
+
+
+def test_name_that_no_topic_can_have_gets_no_session(standalone):
+    with Client(standalone.address) as client:
+        for length, has_session in ((249, True), (250, False)):
+            topics = [{"topic": "x" * length, "partitions": [{"partition": 0}]}]
+            response = client.call("Fetch", 7, topics=topics, session_epoch=0, max_wait_ms=0)
+            assert bool(response.session_id) == has_session
