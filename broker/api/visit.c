@@ -5,6 +5,7 @@
 struct part {
     struct mr_job job;
     struct mr_visit *visit;
+    int (*run)(struct mr_job *job, void *data);
     int32_t *error;
     char **error_message;
     STAILQ_ENTRY(part) link;
@@ -32,6 +33,20 @@ static void count_down(struct mr_visit *visit)
         return;
     visit->task.run = come_back;
     mr_loop_post(visit->req->loop, &visit->task);
+}
+
+/* A job that writes nothing, such as a heartbeat, waits for no follower. A coordinator that is cut
+ * off would thus go on renewing sessions that its successor has ended, and giving out old offsets.
+ */
+static int run_job(struct mr_job *job, void *data)
+{
+    struct part *part = MR_CONTAINER(job, struct part, job);
+    struct mr_services *services = mr_worker_of(part->visit->req)->services;
+    if (mr_api_check_lease(services, mr_shard_info(job->shard), &job->err) != MR_OK)
+        return job->err.code = MR_ERR_COORDINATOR_NOT_AVAILABLE;
+    if (job->key && mr_job_check_room(job) != MR_OK)
+        return job->err.code;
+    return part->run(job, data);
 }
 
 static void on_job_done(struct mr_job *job)
@@ -74,7 +89,7 @@ void mr_visit_add(struct mr_visit *visit, struct mr_visit_job job)
     struct part *part = mr_arena_alloc(&req->arena, sizeof *part);
     *part = (struct part){{.key = job.key,
                            .partition = job.partition,
-                           .run = job.run,
+                           .run = run_job,
                            .done = on_job_done,
                            .in = job.in,
                            .out = job.out,
@@ -83,6 +98,7 @@ void mr_visit_add(struct mr_visit *visit, struct mr_visit_job job)
                            .client_host = visit->client_host,
                            .version = req->is_kafka ? req->head.kafka_version : MR_NATIVE_VERSION},
                           visit,
+                          job.run,
                           job.error,
                           .error_message = job.error_message};
     STAILQ_INSERT_TAIL(&visit->parts, part, link);

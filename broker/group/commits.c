@@ -5,7 +5,7 @@
 #include "common/base/clock.h"
 #include "common/record/builder.h"
 
-enum { FIRST_VERSION_WITH_EPOCHS = 9 };
+enum { FIRST_VERSION_WITH_EPOCHS = 9, MAX_COMMIT_BYTES = 64 << 20, BYTES_AN_OFFSET = 80 };
 
 static void report(struct mr_job *job, Mr__CommitPartition *out, const struct mr_err *err)
 {
@@ -90,6 +90,22 @@ static int check_committer(struct mr_job *job, const struct mr_group *group,
                        member, in->member_epoch, err);
 }
 
+/* Each record repeats both names, so a small request can make a vast batch. */
+static int check_size(const Mr__OffsetCommitRequest *in, struct mr_err *err)
+{
+    size_t bytes = 0, each = BYTES_AN_OFFSET + strlen(in->group);
+    for (size_t t = 0; t < in->n_topics; t++) {
+        const Mr__CommitTopic *topic = in->topics[t];
+        bytes += topic->n_partitions * (each + strlen(topic->name));
+        for (size_t p = 0; p < topic->n_partitions; p++)
+            bytes += topic->partitions[p]->metadata.len;
+    }
+    if (bytes > MAX_COMMIT_BYTES)
+        return mr_err_set(err, MR_ERR_INVALID_COMMIT_OFFSET_SIZE,
+                          "the commit would store over 64 MiB; commit fewer offsets at once");
+    return MR_OK;
+}
+
 static int prepare(const struct mr_catalog *catalog, const struct mr_group *group, const char *name,
                    const Mr__CommitPartition *in, struct mr_commit *commit, struct mr_err *err)
 {
@@ -135,7 +151,7 @@ int mr_group_commit(struct mr_job *job, void *data, const Mr__OffsetCommitReques
     struct mr_catalog *catalog = data;
     struct mr_group *group = mr_group_find(catalog, in->group);
     struct mr_builder builder = {0};
-    if (check_committer(job, group, in, committer) != MR_OK)
+    if (check_committer(job, group, in, committer) != MR_OK || check_size(in, &job->err) != MR_OK)
         return job->err.code;
     for (size_t t = 0; t < in->n_topics; t++) {
         const Mr__CommitTopic *topic = in->topics[t];
@@ -227,6 +243,8 @@ int mr_group_fetch_offsets(struct mr_job *job, void *data, const Mr__OffsetFetch
         const Mr__CommitTopic *topic = out->topics[t];
         const struct mr_topic_info *info = topic_named(group, topic->name);
         for (size_t p = 0; p < topic->n_partitions; p++) {
+            if (mr_job_check_room(job) != MR_OK)
+                return job->err.code;
             const struct mr_offset *offset =
                 mr_offsets_find(&group->offsets, topic->name, topic->partitions[p]->index);
             describe_offset(job, offset, current(offset, info), require_stable,
@@ -272,6 +290,7 @@ int mr_group_delete_offsets(struct mr_job *job, void *data)
                                         "a member of the group reads this topic; stop it first"});
             else if (mr_offsets_find(&group->offsets, topic->name, index))
                 mr_offsets_store(group, topic->name, index, NULL);
+            mr_shard_end_batch_if_full(job->shard);
         }
     }
     return MR_OK;

@@ -233,9 +233,11 @@ void mr_offsets_erase_if(struct mr_group *group,
 {
     for (size_t t = group->offsets.count; t--;) {
         const struct mr_topic_offsets topic = group->offsets.topics[t];
-        for (size_t i = topic.count; i--;)
+        for (size_t i = topic.count; i--;) {
             if (!test || test(group, topic.name, &topic.items[i], context))
                 mr_offsets_store(group, topic.name, topic.items[i].index, NULL);
+            mr_shard_end_batch_if_full(group->catalog->shard);
+        }
     }
 }
 

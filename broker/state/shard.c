@@ -97,6 +97,12 @@ void mr_shard_put(struct mr_shard *shard, struct mr_bytes key, struct mr_bytes v
     flush_soon(shard);
 }
 
+void mr_shard_end_batch_if_full(struct mr_shard *shard)
+{
+    if (shard->unwritten.buf.len >= FULL_BATCH_BYTES)
+        write_batch(shard);
+}
+
 int mr_shard_append(struct mr_shard *shard, uint8_t *batch, struct mr_err *err)
 {
     write_batch(shard);
@@ -212,8 +218,7 @@ void mr_shard_run(struct mr_shard *shard, struct mr_job *job)
 {
     job->shard = shard;
     job->err.code = MR_OK;
-    if (shard->unwritten.count && shard->unwritten.buf.len >= FULL_BATCH_BYTES)
-        write_batch(shard);
+    mr_shard_end_batch_if_full(shard);
     if (shard->stage == MR_SHARD_LOADING) {
         TAILQ_INSERT_TAIL(&shard->unstarted, job, link);
     } else if (shard->stage != MR_SHARD_LOADED || !can_commit(shard)) {

@@ -103,3 +103,17 @@ void mr_state_run(struct mr_state *state, struct mr_job *job)
                   "this broker is not the coordinator; ask again which is");
     job->done(job);
 }
+
+int mr_job_check_room(struct mr_job *job)
+{
+    enum { MAX_ANSWER_BYTES = 256 << 20 };
+    if (job->arena->used_bytes > MAX_ANSWER_BYTES)
+        return mr_err_set(&job->err, MR_ERR_INVALID_REQUEST,
+                          "the answer is over 256 MiB; ask about less at once");
+    return MR_OK;
+}
+
+const struct mr_partition_info *mr_shard_info(const struct mr_shard *shard)
+{
+    return &find_topic(shard->state)->info->partitions[shard->index];
+}

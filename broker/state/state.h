@@ -70,16 +70,21 @@ enum { MR_NATIVE_VERSION = INT16_MAX };
 
 void mr_state_run(struct mr_state *state, struct mr_job *job);
 void mr_job_finish(struct mr_job *job); /* A parked one, with whatever its err holds. */
+/* Fails the job once its request's answer is too large, as it gets if one thing is named often. */
+MR_MUST_USE int mr_job_check_room(struct mr_job *job);
 
 /* These change a loaded shard's log. Change the memory to match. */
 
 /* What is put before the loop's turn ends is one batch, or several that each end between jobs. */
 void mr_shard_put(struct mr_shard *shard, struct mr_bytes key, struct mr_bytes value);
+/* Lets a batch end here too, within a long run of changes that each make sense alone. */
+void mr_shard_end_batch_if_full(struct mr_shard *shard);
 /* Appends a sealed batch now, and then passes its records to apply. If that is refused, nothing
  * has changed. For batches of a transaction. */
 MR_MUST_USE int mr_shard_append(struct mr_shard *shard, uint8_t *batch, struct mr_err *err);
 
 const struct mr_view *mr_shard_view(const struct mr_shard *shard); /* Until this turn's end. */
+const struct mr_partition_info *mr_shard_info(const struct mr_shard *shard); /* The same. */
 struct mr_loop *mr_shard_loop(const struct mr_shard *shard);
 int32_t mr_shard_index(const struct mr_shard *shard);
 int32_t mr_shard_leader_epoch(const struct mr_shard *shard);

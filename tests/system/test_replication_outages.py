@@ -4,8 +4,9 @@ import pytest
 from batches import batch
 from disks import needs_root
 from faults.site import Site
+from groups import ConsumerMember, Group
 from harness import wait_for
-from kafka_client import Error
+from kafka_client import Error, only
 from replicas import QUICK_BROKER, QUICK_CONTROLLER, Partition, ask
 
 pytestmark = needs_root
@@ -86,3 +87,13 @@ def test_every_machine_loses_power_at_once(site, topic):
     for server in site.servers:
         server.wait_ready()
     assert_healed(site, partition, VALUES)
+
+
+def test_isolated_coordinator_stops_renewing_sessions_and_giving_out_offsets(site, topic):
+    Partition.create(topic, site.brokers)
+    with Group(site.brokers[0].address, topic) as group:
+        member = ConsumerMember(group, topic)
+        member.beat()
+        with site.isolated(only([b for b in site.brokers if b.id == group.node_id])):
+            refusal = wait_for(lambda: member.try_beat().error_code, "a refusal", 30)
+            assert refusal == group.fetch().error_code == Error.COORDINATOR_NOT_AVAILABLE
