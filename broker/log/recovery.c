@@ -235,8 +235,9 @@ static int pass_deleted(struct recovery *recovery, struct mr_segment *segment, i
                         struct mr_err *err)
 {
     struct mr_log *log = segment->log;
-    bool is_known = segment->end_offset == end_offset && !segment->is_suspect;
-    int rc = is_known ? MR_OK : recover_segment(recovery, segment, err);
+    /* Even a suspect one is left unread if the checkpoint has all of it. Damage there would cost
+     * the aborts of later segments, which are not read again. */
+    int rc = segment->end_offset == end_offset ? MR_OK : recover_segment(recovery, segment, err);
     if (segment->end_offset != end_offset) {
         mr_log_reset_producers(log);
         if (end_offset == log->start_offset)

@@ -1,4 +1,6 @@
 /* Transactions in a log on a real disk, against a list of its batches; and the gate before it. */
+#include <unistd.h>
+
 #include "broker/log/disk.h"
 #include "broker/log/transactions.h"
 #include "broker/txn/gate.h"
@@ -169,6 +171,30 @@ TEST(a_cut_below_what_is_filed_opens_aborted_transactions_again)
     commit_up_to(f, f->end, 0);
     open_disk(f);
     check(f, 0, f->end);
+    mr_disk_close(f->disk);
+    free(f);
+}
+
+TEST(damage_before_the_start_costs_no_later_abort)
+{
+    struct fixture *f = MR_NEW(struct fixture);
+    f->dir = mr_test_dir();
+    open_disk(f);
+    for (int i = 0; i < 700; i++)
+        append(f, 1, i % 2 ? ABORT : DATA);
+    append(f, 2, DATA);
+    int64_t start = f->log->segments[1]->base_offset;
+    commit_up_to(f, f->end, start);
+    pthread_mutex_lock(&f->log->lock);
+    f->log->compaction.is_running = true; /* That keeps the first segment in the log. */
+    f->log->segments[0]->is_suspect = true;
+    mr_log_set_start(f->log, start);
+    struct mr_path path = mr_segment_path(f->log->segments[0], MR_SEGMENT_LOG);
+    pthread_mutex_unlock(&f->log->lock);
+    mr_disk_stop(f->disk);
+    ck_assert_int_eq(unlinkat(mr_disk_dir_fd(f->disk), path.text, 0), 0);
+    open_disk(f);
+    check(f, start, f->end);
     mr_disk_close(f->disk);
     free(f);
 }
