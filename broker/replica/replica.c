@@ -73,6 +73,8 @@ static void review_cleaning(struct mr_replica *replica, const struct mr_log_stat
 
 void mr_replica_on_stored(struct mr_replica *replica, const struct mr_log_state *log)
 {
+    if (replica->health == MR_REPLICA_CUTTING) /* The log may end below the high watermark. */
+        return;
     if (mr_replica_leads(replica))
         review_cleaning(replica, log);
     int64_t offset = mr_replica_leads(replica)

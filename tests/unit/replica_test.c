@@ -355,3 +355,25 @@ TRACE(follower_that_catches_up_during_another_change_stays_in_sync, "AB")
     copy(C);
     EXPECT_PROPOSAL(A, "ABC");
 }
+
+/* A cut that lands in a gap, or inside a batch, takes more than was asked. */
+TRACE(record_during_a_cut_that_goes_below_the_high_watermark, "ABC")
+{
+    struct mr_replica *replica = &nodes[C].replica;
+    write_records(3);
+    for (int i = 0; i < 2; i++) {
+        fetch(B);
+        fetch(C);
+    }
+    fetch(C);
+    EXPECT_MARK(C, 3);
+    record.forced_epoch = record.leader_epoch + 1;
+    elect(B, "B");
+    struct mr_replica_reply reply = {replica->fetch_id, true, .common_end = {1, 2}};
+    ck_assert_int_eq(mr_replica_on_reply(replica, LOG(C), &reply, false, &(int64_t){0}),
+                     MR_REPLY_CUT);
+    nodes[C].log[nodes[C].stored = 1] = '\0';
+    announce("AB");
+    mr_replica_on_cut(replica, LOG(C));
+    EXPECT_MARK(C, 1);
+}
