@@ -1,7 +1,6 @@
 #include "broker/api/plain_records.h"
 
-#include <search.h>
-
+#include "common/record/abort_filter.h"
 #include "common/record/check.h"
 
 static struct mr_bytes borrow(ProtobufCBinaryData bytes)
@@ -55,39 +54,6 @@ static Mr__Record *to_plain(struct mr_arena *arena, struct mr_entry *entry)
     return record;
 }
 
-/* Walks the aborted transactions, which are sorted, in step with the batches. */
-struct sieve {
-    Mr__AbortedTransaction **aborted;
-    size_t next, count;
-    void *open; /* A tree of those that have begun and not ended. */
-};
-
-static int compare_producers(const void *left, const void *right)
-{
-    const Mr__AbortedTransaction *a = left, *b = right;
-    return (a->producer_id > b->producer_id) - (a->producer_id < b->producer_id);
-}
-
-static void keep(MR_UNUSED void *aborted)
-{
-}
-
-static bool is_hidden(struct sieve *sieve, const uint8_t *batch)
-{
-    const Mr__AbortedTransaction key = {.producer_id = mr_batch_producer_id(batch)};
-    for (; sieve->next < sieve->count &&
-           sieve->aborted[sieve->next]->first_offset < mr_batch_next_offset(batch);
-         sieve->next++)
-        if (!tsearch(sieve->aborted[sieve->next], &sieve->open, compare_producers))
-            abort();
-    if (mr_batch_has(batch, MR_BATCH_CONTROL)) {
-        tdelete(&key, &sieve->open, compare_producers);
-        return true;
-    }
-    return mr_batch_has(batch, MR_BATCH_TRANSACTIONAL) &&
-           tfind(&key, &sieve->open, compare_producers);
-}
-
 int mr_plain_from_batches(struct mr_arena *arena, const uint8_t *batches, size_t len,
                           int64_t from_offset, size_t max_bytes, Mr__FetchedPartition *out,
                           struct mr_err *err)
@@ -95,8 +61,8 @@ int mr_plain_from_batches(struct mr_arena *arena, const uint8_t *batches, size_t
     enum { MAX_HEADERS = 100000 }; /* Two stored bytes make a header, which takes 72 in a list. */
     struct mr_codecs codecs = {0};
     Mr__Record **list = NULL;
+    struct mr_abort_filter aborts = mr_abort_filter_new(arena, out);
     size_t count = 0, limit = arena->used_bytes + max_bytes;
-    struct sieve sieve = {out->aborted_transactions, .count = out->n_aborted_transactions};
     int64_t next_offset = from_offset;
     int rc = MR_OK;
     for (size_t at = 0; at < len && (!count || arena->used_bytes < limit);
@@ -105,7 +71,7 @@ int mr_plain_from_batches(struct mr_arena *arena, const uint8_t *batches, size_t
         struct mr_entry entry;
         if ((rc = mr_batch_check_crc(batches + at, len - at, err)) != MR_OK)
             break;
-        if (is_hidden(&sieve, batches + at)) {
+        if (mr_abort_filter_hides(&aborts, batches + at)) {
             next_offset = MR_MAX(next_offset, mr_batch_next_offset(batches + at));
             continue;
         }
@@ -125,7 +91,6 @@ int mr_plain_from_batches(struct mr_arena *arena, const uint8_t *batches, size_t
         if (!records.left)
             next_offset = MR_MAX(next_offset, mr_batch_next_offset(batches + at));
     }
-    tdestroy(sieve.open, keep);
     out->records = mr_records_new(arena, (struct mr_slice){0});
     out->records->list = mr_arena_copy(arena, list, count * sizeof(Mr__Record *));
     out->records->n_list = count;

@@ -164,8 +164,7 @@ static int open_batch(mr_consumer *consumer, struct mr_piece *piece, struct mr_e
         return stop_at_damage(consumer, err);
     piece->batches.at += mr_batch_size(batch);
     struct mr_feed *feed = piece->feed;
-    if ((mr_batch_has(batch, MR_BATCH_TRANSACTIONAL) && mr_aborts_cover(&piece->aborts, batch)) ||
-        mr_batch_has(batch, MR_BATCH_CONTROL)) {
+    if (mr_abort_filter_hides(&piece->aborts, batch)) {
         bool is_untouched = feed->position == feed->start_at;
         feed->position = MR_MAX(feed->position, mr_batch_next_offset(batch));
         if (is_untouched)

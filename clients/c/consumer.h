@@ -6,8 +6,8 @@
 
 #include <semaphore.h>
 
-#include "clients/c/aborts.h"
 #include "clients/c/cluster.h"
+#include "common/record/abort_filter.h"
 #include "common/record/records.h"
 
 enum { MR_MAX_HELD_FETCHES = 3 }; /* From each broker. */
@@ -74,7 +74,7 @@ struct mr_piece {
     struct mr_feed *feed;
     uint64_t generation;
     struct mr_reader batches;
-    struct mr_aborts aborts;
+    struct mr_abort_filter aborts;
     struct mr_err *err;
 };
 

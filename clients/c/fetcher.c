@@ -89,7 +89,7 @@ static void take_batches(struct mr_haul *haul, struct mr_feed *feed,
         feed->fetch_offset = MR_MAX(feed->fetch_offset, mr_batch_next_offset(batch));
     }
     struct mr_piece piece = {feed, feed->generation, .batches = mr_reader(records.data, whole),
-                             .aborts = mr_aborts_new(&haul->response->arena, result)};
+                             .aborts = mr_abort_filter_new(&haul->response->arena, result)};
     if (whole)
         MR_PUSH(haul->pieces, haul->piece_count, piece);
 }

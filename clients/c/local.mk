@@ -10,7 +10,7 @@ noinst_LTLIBRARIES += %D%/libcore.la
 %C%_libcore_la_SOURCES += \
 	%D%/admin_groups.c %D%/admin_offsets.c %D%/admin_records.c %D%/admin_times.c \
 	%D%/admin_transactions.c %D%/gather.c %D%/gather.h %D%/survey.c %D%/survey.h \
-	%D%/aborts.c %D%/aborts.h %D%/chore.c %D%/claims.c %D%/commits.c %D%/feed.c %D%/heartbeat.c \
+	%D%/chore.c %D%/claims.c %D%/commits.c %D%/feed.c %D%/heartbeat.c \
 	%D%/seat.c %D%/seat.h %D%/transaction.c
 
 lib_LTLIBRARIES += %D%/libmillrace.la

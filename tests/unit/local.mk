@@ -11,7 +11,7 @@ TESTS += %D%/unit
 	common/libcommon.la $(CHECK_LIBS)
 %C%_unit_SOURCES = %D%/unit.c %D%/unit.h \
 	%D%/cli_args_test.c %D%/cli_forms_test.c %D%/cli_plan_test.c \
-	%D%/client_aborts_test.c %D%/client_test.c %D%/cluster_view_test.c \
+	%D%/abort_filter_test.c %D%/client_test.c %D%/cluster_view_test.c \
 	%D%/log_test.c %D%/wire_test.c \
 	%D%/assignor_test.c %D%/outbox_test.c \
 	%D%/compaction_test.c \

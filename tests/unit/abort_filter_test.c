@@ -1,8 +1,8 @@
-#include "clients/c/aborts.h"
+#include "common/record/abort_filter.h"
 #include "tests/unit/unit.h"
 
 /* A letter for each batch names its producer; a capital is that producer's marker. Returns the
- * batches that a reader keeps, markers aside, with a dash for the others. */
+ * batches that a reader keeps, with a dash for the others. */
 static const char *kept(struct mr_arena *arena, const char *log, int64_t base,
                         const int64_t (*aborted)[2], size_t count)
 {
@@ -12,15 +12,15 @@ static const char *kept(struct mr_arena *arena, const char *log, int64_t base,
         fetched->aborted_transactions[i]->producer_id = aborted[i][0];
         fetched->aborted_transactions[i]->first_offset = aborted[i][1];
     }
-    struct mr_aborts aborts = mr_aborts_new(arena, fetched);
+    struct mr_abort_filter aborts = mr_abort_filter_new(arena, fetched);
     char *result = mr_arena_strdup(arena, log);
     for (int i = 0; log[i]; i++) {
         uint8_t batch[MR_BATCH_HEADER_BYTES] = {0};
         bool is_marker = log[i] < 'a';
         mr_batch_set_base_offset(batch, base + i);
         mr_batch_set_producer_id(batch, log[i] | ' ');
-        mr_batch_set_attributes(batch, is_marker ? MR_BATCH_CONTROL : 0);
-        if (mr_aborts_cover(&aborts, batch) || is_marker)
+        mr_batch_set_attributes(batch, MR_BATCH_TRANSACTIONAL | (is_marker ? MR_BATCH_CONTROL : 0));
+        if (mr_abort_filter_hides(&aborts, batch))
             result[i] = '-';
     }
     return result;
