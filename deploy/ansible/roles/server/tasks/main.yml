@@ -6,7 +6,9 @@
     group: millrace
     mode: "0640"
     validate: millrace-{{ server }} --config %s --check-config
-  diff: "{{ ansible_diff_mode and not millrace_zookeeper_credential }}"
+  diff: >-
+    {{ ansible_diff_mode and not millrace_zookeeper_credential
+    and 'zookeeper.credential' not in lookup('vars', 'millrace_' + server + '_settings') }}
 
 - name: Open a data directory in another place
   when: server == 'broker' and millrace_data_dir != '/var/lib/millrace'
