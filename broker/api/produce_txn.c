@@ -159,7 +159,10 @@ void mr_produce_in_transaction(struct mr_request *req)
         mr_produce_store(req, NULL);
         return;
     }
-    if ((int64_t)worker->held_bytes > mr_config_of(req)->max_queued_bytes) {
+    int64_t limit = mr_config_of(req)->max_queued_bytes;
+    if (limit >= 0 && (int64_t)worker->held_bytes > limit) {
+        if (line) /* The gate must see its sequence numbers, or a later batch could go first. */
+            needs_admission(held);
         refuse_for_now(held);
         return;
     }

@@ -217,6 +217,29 @@ def test_an_overdue_transaction_is_aborted_though_the_clock_steps_back(
         assert stable_offset(client, topic) == client.end_offset(topic)
 
 
+def test_transactions_work_with_no_limit_on_queued_requests(own_broker, boot, topic, start):
+    client = boot(queued_max_request_bytes=-1)
+    producer = start(own_broker)
+    producer.write(topic, b"a")
+    producer.commit()
+    assert committed_values(client, topic) == [b"a"]
+
+
+def test_a_write_that_finds_the_queue_full_is_not_overtaken(own_broker, boot, topic, start):
+    client = boot(queued_max_request_bytes=1)
+    other = f"{topic}-other"
+    client.create(other)
+    producer = start(own_broker, 1)
+    assert set(producer.try_add({topic: [0], other: [0]}).values()) == {Error.NONE}
+    first, second = producer.batch(other, b"first"), producer.batch(other, b"second")
+    held = producer.encode_batch(client, topic, producer.batch(topic, b"held"))
+    client.socket.sendall(held + producer.encode_batch(client, other, first))
+    errors = [client.receive_produce().error_code for _ in range(2)]
+    assert errors == [Error.NONE, Error.NOT_ENOUGH_REPLICAS]
+    assert producer.try_write(other, second).error_code == Error.OUT_OF_ORDER_SEQUENCE_NUMBER
+    assert [producer.try_write(other, batch).base_offset for batch in (first, second)] == [0, 1]
+
+
 def test_a_producer_outlives_the_deletion_of_its_records(own_broker, boot, topic, start):
     client = boot()
     producer = start(own_broker, 1)

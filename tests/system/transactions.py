@@ -111,10 +111,14 @@ class Producer(contextlib.ExitStack):
         records = [batches.Record(value, timestamp=int(time.time() * 1000)) for value in values]
         return batches.batch(*records, **{"attributes": batches.TRANSACTIONAL} | header | fields)
 
-    def send_batch(self, client, topic, batch, partition=0, version=None):
+    def encode_batch(self, client, topic, batch, partition=0, version=None):
         topics = [{"name": topic, "partition_data": [{"index": partition, "records": batch}]}]
         request = {"transactional_id": self.name, "acks": -1, "timeout_ms": 30000}
-        client.send("Produce", version or self.versions["Produce"], topic_data=topics, **request)
+        version = version or self.versions["Produce"]
+        return client.encode("Produce", version, topic_data=topics, **request)
+
+    def send_batch(self, client, topic, batch, partition=0, version=None):
+        client.socket.sendall(self.encode_batch(client, topic, batch, partition, version))
 
     def try_write(self, topic, batch, partition=0, version=None):
         def write():
