@@ -5,6 +5,7 @@
 
 #include "common/base/err.h"
 #include "common/base/say.h"
+#include "common/metadata/internal.h"
 
 static pcre2_code *compile(const char *pattern, struct mr_err *err)
 {
@@ -84,6 +85,7 @@ bool mr_subscription_equal(const Mr__MemberRecord *a, const Mr__MemberRecord *b)
     return is_equal;
 }
 
+/* Were internal topics matched, each commit would be one more record to read and commit. */
 static void add_matches(const Mr__MemberRecord *record, const pcre2_code *code,
                         const struct mr_image *image, struct mr_bid *bid)
 {
@@ -92,7 +94,9 @@ static void add_matches(const Mr__MemberRecord *record, const pcre2_code *code,
         const char *name = image->topics[i]->name;
         bool is_named = record->n_topics && bsearch(&name, record->topics, record->n_topics,
                                                     sizeof name, compare_names);
-        int rc = is_named ? 0 : match(code, name);
+        int rc = is_named                     ? 0
+                 : mr_topic_is_internal(name) ? PCRE2_ERROR_NOMATCH
+                                              : match(code, name);
         if (rc >= 0)
             MR_PUSH(bid->topics, bid->topic_count, i);
         if (rc < PCRE2_ERROR_NOMATCH)

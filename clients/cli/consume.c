@@ -8,6 +8,7 @@
 #include "clients/cli/stop.h"
 #include "common/base/clock.h"
 #include "common/base/id.h"
+#include "common/metadata/internal.h"
 
 enum { FLUSH_BYTES = 64 * 1024, GRACE_MS = 1000, GROUP_GRACE_MS = 3000, CATCH_UP_MS = 500 };
 
@@ -45,16 +46,10 @@ static int64_t stop_of(struct run *run, const struct mr_record *record)
     return is_new ? INT64_MAX : run->span->stops[record->partition];
 }
 
-/* A broker matches a pattern against these too, and each commit would be one more record. */
-static bool is_internal(const char *topic)
-{
-    return strcmp(topic, "__consumer_offsets") == 0 || strcmp(topic, "__transaction_state") == 0;
-}
-
 static int take(struct run *run, const struct mr_record *record, struct mr_err *err)
 {
     const struct mr_consume_job *job = run->job;
-    if (job->pattern && is_internal(record->topic))
+    if (job->pattern && mr_topic_is_internal(record->topic)) /* Kafka matches those too. */
         return mr_consumer_pause(run->consumer, record->topic, MR_ALL_PARTITIONS, err);
     int64_t stop = stop_of(run, record);
     if (record->offset < stop) {

@@ -164,6 +164,14 @@ def test_records_lost_to_retention_are_reported_and_stay_counted(cli, topic):
     assert (report["missed"], report["lag"]) == (5, 0)
 
 
+def test_a_pattern_prints_no_internal_topic(shell, topic):
+    shell("produce", topic, input=b"1")
+    reader = shell.start("consume", "--pattern", f"{topic}|__.*", "--from-beginning")
+    assert reader.stdout.readline() == b"1\n"
+    shell("produce", topic, input=b"2")
+    assert reader.stdout.readline() == b"2\n"
+
+
 def test_a_pattern_follows_new_topics_and_outlasts_deleted_ones(cli, topic):
     pattern = rf"{topic}-\d{{1,2}}"
     for name in ("1", "100"):
@@ -171,7 +179,7 @@ def test_a_pattern_follows_new_topics_and_outlasts_deleted_ones(cli, topic):
     assert cli("consume", "--pattern", pattern, "-e") == b"1\n"
     assert cli("consume", "--pattern", pattern, "-e", "-g", topic) == b"1\n"
     assert cli("consume", "--pattern", pattern, "-e", "-g", topic) == b""
-    reader = cli.start("consume", "--pattern", f"{pattern}|__.*", "--from-beginning")
+    reader = cli.start("consume", "--pattern", pattern, "--from-beginning")
     assert reader.stdout.readline() == b"1\n"
     cli("topics", "delete", f"{topic}-1")
     cli("produce", f"{topic}-2", input=b"2")

@@ -150,6 +150,15 @@ def test_pattern_matches_whole_names(client, group, topic):
     settle(member, total=1)
 
 
+def test_internal_topic_is_read_by_name_and_not_by_pattern(standalone, topic):
+    with Group(standalone.address, topic) as group:
+        member = ConsumerMember(group, subscribed_topic_regex="__(consumer|transaction).*")
+        member.beat()
+        assert member.assigned == set()
+        member.beat(subscribed_topic_names=["__consumer_offsets"])
+        assert (group.client.topic_id("__consumer_offsets"), 0) in member.assigned
+
+
 def test_pattern_finds_a_new_topic(standalone, topic):
     """Ours alone, because Kafka looks at most every ten seconds."""
     with Group(standalone.address, topic) as group:
