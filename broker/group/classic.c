@@ -152,6 +152,7 @@ static void end_joining(struct mr_group *group)
 {
     Mr__GroupRecord draft = *group->record;
     draft.epoch++;
+    group->is_gathering = false;
     if (!group->members) {
         draft.protocol = draft.leader = "";
         draft.empty_since_ms = mr_wall_ms();
@@ -175,7 +176,7 @@ static void end_joining(struct mr_group *group)
 void mr_classic_end_joining_if_done(struct mr_group *group)
 {
     if (group->stage == MR_GROUP_JOINING && group->joined_count == HASH_COUNT(group->members) &&
-        (!group->newcomers || !group->members))
+        ((!group->newcomers && !group->is_gathering) || !group->members))
         end_joining(group);
 }
 
@@ -224,6 +225,7 @@ void mr_classic_on_deadline(struct mr_timer *timer)
 {
     struct mr_group *group = MR_CONTAINER(timer, struct mr_group, deadline);
     bool is_joining = group->stage == MR_GROUP_JOINING, any_removed = false;
+    group->is_gathering = false;
     for (struct mr_member *member = group->members, *next; member; member = next) {
         next = member->hh.next;
         if (is_joining ? member->parked || member->record->instance_id : member->has_synced)

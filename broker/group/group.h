@@ -30,6 +30,7 @@ struct mr_group {
     struct mr_member *newcomers; /* Have been given an id, and have yet to join with it. */
     size_t joined_count;
     struct mr_timer deadline; /* For the stage. */
+    bool is_gathering;        /* Its first member waits for others, until the deadline. */
 
     struct mr_claim *claims; /* Otherwise: the members' holdings, as a set. */
 

@@ -8,7 +8,7 @@
 #include "common/proto/message.h"
 
 struct mr_groups_config {
-    int64_t min_session_ms, max_session_ms, max_classic_members;
+    int64_t min_session_ms, max_session_ms, max_classic_members, initial_delay_ms;
     int64_t max_members; /* These two where the coordinator assigns. */
     struct mr_group_config each;
     int64_t max_metadata_bytes, retention_minutes, retention_check_ms;

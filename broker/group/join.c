@@ -88,9 +88,14 @@ static int admit(struct mr_group *group, const char *id, struct mr_job *job)
     draft.is_classic = true;
     draft.protocol_type = ((const Mr__JoinGroupRequest *)job->in)->protocol_type;
     mr_group_store(group, &draft);
+    int64_t delay_ms = group->members ? 0 : group->catalog->config->initial_delay_ms;
+    group->is_gathering |= delay_ms > 0;
     struct mr_member *member = mr_member_new(group, &group->members, id);
     take_terms(member, job);
-    return park(member, job);
+    int rc = park(member, job);
+    if (delay_ms)
+        mr_timer_start(&group->deadline, delay_ms);
+    return rc;
 }
 
 /* A static member that has restarted takes its own place, and a settled group goes on as it was. */

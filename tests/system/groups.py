@@ -10,11 +10,10 @@ from kafka_client import SERVED, Client, Error, only
 LONG_MS = 120_000  # A timeout that no test reaches.
 SHORT_MS = 300  # One that a test waits for.
 LEAVE, LEAVE_STATIC = -1, -2
-SHORT_SESSIONS = {"group.min.session.timeout.ms": 100}
+SHORT_SESSIONS = {"group.min.session.timeout.ms": 100, "group.initial.rebalance.delay.ms": 0}
 # Without the delays that Kafka puts into a rebalance, and with room for short timeouts.
 PROMPT_KAFKA = SHORT_SESSIONS | {
     "offsets.topic.num.partitions": 2,
-    "group.initial.rebalance.delay.ms": 0,
     "group.consumer.assignment.interval.ms": 0,
     "group.consumer.assignor.offload.enable": "false",
     "group.consumer.min.session.timeout.ms": 100,
