@@ -29,7 +29,7 @@ packages_for() {
             libsnappy-dev libjansson-dev libzookeeper-st-dev uthash-dev uuid-dev libsystemd-dev
         ;;
     zookeeper) echo zookeeper ;;
-    kafka) echo default-jdk-headless maven kcat python3-confluent-kafka ;;
+    kafka) echo default-jdk-headless maven kcat python3-confluent-kafka python3-kafka python3-pip ;;
     test)
         echo python3-pytest python3-pytest-xdist python3-protobuf protobuf-compiler e2fsprogs \
             mount strace iproute2 nftables libfaketime

@@ -23,6 +23,7 @@ KAFKA_OWN_FLAGS = (
     "-XX:MaxInlineLevel=15",
 )
 CLUSTER_ID = "bWlsbHJhY2UtaGFybmVzcw"
+POM = Path(__file__).with_name("pom.xml")
 
 
 def cached(name: str, source: Path, make: Callable[[Path], object]) -> Path:
@@ -41,7 +42,7 @@ def cached(name: str, source: Path, make: Callable[[Path], object]) -> Path:
 
 
 @functools.cache
-def kafka_jars(pom: Path = Path(__file__).with_name("pom.xml")) -> Path:
+def kafka_jars(pom: Path = POM) -> Path:
     """The directory of the jars that a pom.xml names. Maven fetches them on first use."""
     maven = ("mvn", "--batch-mode", "--quiet", "--file", pom, "dependency:copy-dependencies")
     return cached("kafka", pom, lambda to: run(*maven, f"-DoutputDirectory={to}", timeout=900))
