@@ -143,8 +143,9 @@ static int grow(struct mr_plan *plan, const Mr__TopicSpec *spec, struct mr_err *
     if (mr_plan_find_topic(plan, spec->name, &topic, err) != MR_OK)
         return mr_err_failed(err);
     if (mr_topic_is_internal(topic->name))
-        return mr_err_set(err, MR_ERR_INVALID_PARTITIONS,
-                          "an internal topic cannot grow: its keys would be sought in other partitions");
+        return mr_err_set(
+            err, MR_ERR_INVALID_PARTITIONS,
+            "an internal topic cannot grow: its keys would be sought in other partitions");
     if (spec->partition_count <= topic->partition_count)
         return mr_err_set(err, MR_ERR_INVALID_PARTITIONS,
                           "the topic has %d partitions and can only grow; ask for more, not %d",

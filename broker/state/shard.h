@@ -31,8 +31,8 @@ struct mr_shard {
     struct mr_timer timer; /* For the oldest uncommitted job; or after a failure, to load again. */
 };
 
-struct mr_shard *mr_shard_open(struct mr_state *state, struct mr_partition *partition, int32_t index,
-                               const struct mr_bounds *bounds);
+struct mr_shard *mr_shard_open(struct mr_state *state, struct mr_partition *partition,
+                               int32_t index, const struct mr_bounds *bounds);
 void mr_shard_close(struct mr_shard *shard); /* Accepts NULL. */
 void mr_shard_release(struct mr_shard *shard);
 void mr_shard_run(struct mr_shard *shard, struct mr_job *job);

@@ -88,8 +88,8 @@ static int take_host_and_port(struct mr_setup *setup, const char *key, const cha
     if (mr_setup_was_given(setup, key) || (!host.value && !port.value))
         return MR_OK;
     if (port.value && !mr_parse_int(port.value, 0, 65535, &(int64_t){0}))
-        return mr_err_set(err, MR_ERR_INVALID_CONFIG, "%s must be a port up to 65535, not \"%.100s\"",
-                          port.name, port.value);
+        return mr_err_set(err, MR_ERR_INVALID_CONFIG,
+                          "%s must be a port up to 65535, not \"%.100s\"", port.name, port.value);
     const char *name = host.value ? host.value : "";
     bool is_v6 = strchr(name, ':') && *name != '[';
     return take(setup, host.value ? host.name : port.name, key,

@@ -20,7 +20,8 @@ struct mr_given {
     const struct mr_option *option;
     const char *origin;
     int layer;
-    size_t rank; /* Within a layer: 0 for its name, which beats its alias, and then the durations. */
+    size_t
+        rank; /* Within a layer: 0 for its name, which beats its alias, and then the durations. */
     struct mr_given *next;
 };
 
@@ -94,8 +95,7 @@ static int set_foreign(struct mr_setup *setup, const char *key, const char *valu
                        struct mr_err *err)
 {
     switch (mr_kafka_key_kind(key, value)) {
-    case MR_KAFKA_KEY_UNKNOWN:
-        return mr_options_refuse(key, mr_setup_nearest(setup, key), err);
+    case MR_KAFKA_KEY_UNKNOWN: return mr_options_refuse(key, mr_setup_nearest(setup, key), err);
     case MR_KAFKA_KEY_SECURITY:
         return mr_err_set(err, MR_ERR_INVALID_CONFIG,
                           "%.100s is a security setting that this version cannot honour; remove "
