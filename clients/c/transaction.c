@@ -300,7 +300,7 @@ int mr_producer_commit(mr_producer *producer, mr_consumer *consumer, struct mr_e
         return fail_commit(producer, err);
     set_stage(producer, MR_STAGE_COMMITTING);
     int rc = end(producer, true, producer->config->max_block_ms, err);
-    if (rc == MR_ERR_TIMED_OUT)
+    if (rc == MR_ERR_TIMED_OUT || rc == MR_ERR_UNKNOWN_SERVER_ERROR)
         return mr_err_wrap(err, "the commit's outcome is not known, so commit again");
     if (rc != MR_OK)
         return fail_commit(producer, err);

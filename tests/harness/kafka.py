@@ -41,6 +41,9 @@ def cached(name: str, source: Path, make: Callable[[Path], object]) -> Path:
     return made
 
 
+POM = Path(__file__).with_name("pom.xml")
+
+
 @functools.cache
 def kafka_jars(pom: Path = POM) -> Path:
     """The directory of the jars that a pom.xml names. Maven fetches them on first use."""
