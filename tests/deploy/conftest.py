@@ -1,6 +1,7 @@
 """What is built once for all parts."""
 
 import hashlib
+import os
 import shutil
 import tempfile
 from pathlib import Path
@@ -52,6 +53,8 @@ def built(source):
 @pytest.fixture(scope="session")
 def packages(source, built):
     """The directory of Debian packages, which a user who is not root has built."""
+    if "MILLRACE_PACKAGES" in os.environ:
+        return Path(os.environ["MILLRACE_PACKAGES"]).resolve()
 
     def make(draft):
         with tempfile.TemporaryDirectory(prefix="millrace-build-") as path:

@@ -2,7 +2,6 @@
 
 import functools
 import hashlib
-import os
 import shutil
 from pathlib import Path
 
@@ -10,7 +9,7 @@ from harness import run
 from harness.process import DIE_WITH_PARENT
 
 SUITE = "bookworm"
-CACHE = Path(os.environ.get("MILLRACE_ROOTS", Path.home() / ".cache/millrace/roots"))
+CACHE = Path.home() / ".cache/millrace/roots"
 TOP = Path(__file__).resolve().parents[2]
 PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin"
 PATIENCE = 1800  # Seconds, for a build or an install.

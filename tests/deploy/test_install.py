@@ -27,6 +27,7 @@ MAKE_INSTALL = "./configure --prefix ~/opt; make -j$(nproc); make install"
 
 def try_it(root, setup, user):
     """In a network of its own, where the default port is free."""
+    root.write("/etc/hosts", "127.0.0.1 localhost\n")
     command = root.command_as(user, setup + TRY_IT)
     up = "unshare", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "-"
     assert run(*up, *command, text=True).stdout == "tea\ncoffee\n"

@@ -6,9 +6,7 @@
     group: millrace
     mode: "0640"
     validate: millrace-{{ server }} --config %s --check-config
-  diff: >-
-    {{ ansible_diff_mode and not millrace_zookeeper_credential
-    and 'zookeeper.credential' not in lookup('vars', 'millrace_' + server + '_settings') }}
+  diff: false # It may hold a credential.
 
 - name: Open a data directory in another place
   when: server == 'broker' and millrace_data_dir != '/var/lib/millrace'
