@@ -90,7 +90,7 @@ const struct mr_option mr_broker_options[] = {
      .doc = "The shortest session that a member of a classic group may ask for."},
     {"group.max.session.timeout.ms", INT(groups.max_session_ms, 1800000, 1, INT32_MAX),
      .doc = "The longest session that a member of any group may ask for."},
-    {"group.initial.rebalance.delay.ms", INT(groups.initial_delay_ms, 50, 0, INT32_MAX),
+    {"group.initial.rebalance.delay.ms", INT(groups.initial_delay_ms, 0, 0, INT32_MAX),
      .doc = "How long the first member of a classic group waits for others that start with it."},
     {"group.max.size", INT(groups.max_classic_members, 10000, 1, INT32_MAX),
      .doc = "The most members of a classic group."},

@@ -29,7 +29,7 @@ struct mr_fetch_session;
 /* Opens, changes or closes the connection's session, as the fetch asks. Returns an error code. If
  * it gives a session, that is the fetch's until mr_fetch_session_end. */
 int mr_fetch_session_begin(struct mr_request *req, const Mr__FetchRequest *in,
-                           struct mr_fetch_session **session);
+                           struct mr_fetch_session **out);
 /* All the parts that this fetch must look at so far. They are valid until the next call. */
 struct mr_fetch_part *mr_fetch_session_gather(struct mr_fetch_session *session, size_t *count);
 /* Calls done when there is more to gather, the time is up, or the client has gone. */

@@ -25,11 +25,21 @@ struct mr_group *mr_group_get(struct mr_catalog *catalog, const char *id)
     return group;
 }
 
+static void destroy_member(struct mr_member *member)
+{
+    mr_member_set_record(member, NULL);
+    mr_timer_stop(&member->session);
+    mr_bid_free(&member->bid);
+    free(member);
+}
+
 static void free_members(struct mr_member **table)
 {
-    for (struct mr_member *member = *table, *next; member; member = next) {
+    struct mr_member *member = *table;
+    HASH_CLEAR(hh, *table);
+    for (struct mr_member *next; member; member = next) {
         next = member->hh.next;
-        mr_member_free(table, member);
+        destroy_member(member);
     }
 }
 
@@ -95,11 +105,8 @@ void mr_member_set_record(struct mr_member *member, Mr__MemberRecord *record)
 
 void mr_member_free(struct mr_member **table, struct mr_member *member)
 {
-    mr_member_set_record(member, NULL);
     HASH_DELETE(hh, *table, member);
-    mr_timer_stop(&member->session);
-    mr_bid_free(&member->bid);
-    free(member);
+    destroy_member(member);
 }
 
 void mr_member_answer(struct mr_member *member, const struct mr_err *err)

@@ -55,7 +55,7 @@ struct mr_member {
 };
 
 #define MR_EACH_MEMBER(member, group) \
-    for (struct mr_member *member = (group)->members; member; (member) = (member)->hh.next)
+    for (struct mr_member * (member) = (group)->members; (member); (member) = (member)->hh.next)
 
 static inline const struct mr_image *mr_catalog_image(const struct mr_catalog *catalog)
 {

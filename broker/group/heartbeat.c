@@ -88,6 +88,10 @@ static bool take_terms(struct mr_member *member, struct mr_job *job)
     Mr__ConsumerGroupHeartbeatRequest *in = job->in;
     const Mr__MemberRecord *old = member->record;
     Mr__MemberRecord draft = MR__MEMBER_RECORD__INIT;
+    if (old && in->member_epoch != MR_EPOCH_JOIN && in->same_topics && !in->pattern &&
+        !in->assignor && !in->rack && in->rebalance_timeout_ms < 0 &&
+        (!in->session_timeout_ms || in->session_timeout_ms == old->session_timeout_ms))
+        return false;
     if (old)
         draft = *old;
     if (in->member_epoch == MR_EPOCH_JOIN) { /* It may be another program, with other terms. */
@@ -111,8 +115,6 @@ static bool take_terms(struct mr_member *member, struct mr_job *job)
         draft.rebalance_timeout_ms = in->rebalance_timeout_ms;
     if (in->session_timeout_ms)
         draft.session_timeout_ms = in->session_timeout_ms;
-    if (old && memcmp(&draft, old, sizeof draft) == 0)
-        return false;
     bool differs =
         !old || !mr_subscription_equal(old, &draft) ||
         strcmp(old->assignor ? old->assignor : "", draft.assignor ? draft.assignor : "") != 0;

@@ -11,14 +11,21 @@ struct mr_claim {
     UT_hash_handle hh;
 };
 
-#define EACH_HOLDING(holding_, member)                                                     \
-    for (const struct holding *holding_ = (const void *)(member)->record->holdings.data,   \
-                              *end_ = holding_ ? holding_ + count_holdings(member) : NULL; \
-         holding_ != end_; holding_++)
+#define EACH_HOLDING(each, member)                                            \
+    for (const struct holding *(each) = next_holding((member), NULL); (each); \
+         (each) = next_holding((member), (each)))
 
 static size_t count_holdings(const struct mr_member *member)
 {
     return member->record->holdings.len / sizeof(struct holding);
+}
+
+static const struct holding *next_holding(const struct mr_member *member,
+                                          const struct holding *after)
+{
+    const struct holding *first = (const void *)member->record->holdings.data;
+    size_t at = after ? (size_t)(after - first) + 1 : 0;
+    return at < count_holdings(member) ? first + at : NULL;
 }
 
 static void *search(const struct mr_slot *slot, const void *items, size_t count, size_t size)

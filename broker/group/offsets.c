@@ -264,9 +264,8 @@ static void end_pending(struct mr_group *group, const struct mr_key *key, int64_
         remove_offset(&group->offsets, key->name, offset);
 }
 
-static void free_open(struct mr_catalog *catalog, struct mr_open_commit *open)
+static void free_open(struct mr_open_commit *open)
 {
-    HASH_DELETE(hh, catalog->open_commits, open);
     mr_buf_free(&open->keys);
     free(open);
 }
@@ -282,13 +281,16 @@ void mr_offsets_end_transaction(struct mr_catalog *catalog, int64_t producer_id,
         if (group)
             end_pending(group, &key, producer_id, commits);
     }
-    free_open(catalog, open);
+    HASH_DELETE(hh, catalog->open_commits, open);
+    free_open(open);
 }
 
 void mr_offsets_forget_transactions(struct mr_catalog *catalog)
 {
-    for (struct mr_open_commit *open = catalog->open_commits, *next; open; open = next) {
+    struct mr_open_commit *open = catalog->open_commits;
+    HASH_CLEAR(hh, catalog->open_commits);
+    for (struct mr_open_commit *next; open; open = next) {
         next = open->hh.next;
-        free_open(catalog, open);
+        free_open(open);
     }
 }

@@ -94,17 +94,14 @@ static bool is_current(const struct line *line, const struct mr_image *image)
     return broker && broker->is_live && broker->epoch == line->broker_epoch;
 }
 
-/* What a failed call's owner does next may change the list, so each search starts afresh. */
+/* The owner of a call that fails may add a line, which goes to the front, but can remove none. */
 void mr_mesh_update(struct mr_mesh *mesh, const struct mr_image *image)
 {
     mesh->is_stopped = !image;
-    for (struct line *line = LIST_FIRST(&mesh->lines); line;) {
-        if (image && is_current(line, image)) {
-            line = LIST_NEXT(line, link);
-        } else {
+    for (struct line *line = LIST_FIRST(&mesh->lines), *next; line; line = next) {
+        next = LIST_NEXT(line, link);
+        if (!image || !is_current(line, image))
             hang_up(line);
-            line = LIST_FIRST(&mesh->lines);
-        }
     }
 }
 
