@@ -44,6 +44,7 @@ static void free_entry(struct mr_txn_table *table, struct mr_txn_entry *entry)
 
 static void drop(struct mr_txn_table *table, struct mr_txn_entry *entry)
 {
+    MR_ASSERT(table->entries && (entry == table->entries) == !entry->hh.prev);
     HASH_DELETE(hh, table->entries, entry);
     free_entry(table, entry);
 }

@@ -26,7 +26,7 @@ static void put_string(const struct encoder *e, const char *text, bool nullable)
 static void put_bytes(const struct encoder *e, ProtobufCBinaryData bytes, bool is_string,
                       bool nullable)
 {
-    size_t len = is_string ? MR_MIN(bytes.len, MR_STRING_MAX_BYTES) : bytes.len;
+    size_t len = bytes.data ? MR_MIN(bytes.len, is_string ? MR_STRING_MAX_BYTES : SIZE_MAX) : 0;
     put_length(e, !bytes.data && nullable ? -1 : (int64_t)len, is_string);
     mr_put_bytes(&e->out->bytes, bytes.data, len);
 }
