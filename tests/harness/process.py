@@ -1,5 +1,6 @@
 """Ports, waiting, commands and server processes."""
 
+import contextlib
 import random
 import shlex
 import signal
@@ -39,6 +40,15 @@ def free_port() -> int:
         else:
             _port_claims.append(claim)
             return port
+
+
+def has_running_threads(pid: int) -> bool:
+    """A thread that is stuck in the kernel does not count: it stops on its way out."""
+    for thread in Path(f"/proc/{pid}/task").glob("*"):
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            if (thread / "stat").read_text().rpartition(") ")[2][0] in "RS":
+                return True
+    return False
 
 
 def wait_for(condition: Callable[[], T | None], what: str, timeout: float = 60) -> T:
@@ -146,6 +156,9 @@ class Server:
     def send_signal(self, number: int) -> None:
         assert self.process
         self.process.send_signal(number)
+        if number == signal.SIGSTOP:  # Its threads run on until one of them has taken the signal.
+            pid = self.process.pid
+            wait_for(lambda: not has_running_threads(pid), f"{self.home.name} to stop")
 
     def stop(self) -> int:
         """Asks for a clean stop, and returns the exit status."""
